@@ -154,6 +154,14 @@ const char *report_text(const Tree *report, const char *path) {
   return tree_text(test_arena(), report_at(report, path));
 }
 
+// SplitMix64.
+int random_below(uint64_t *state, int bound) {
+  uint64_t z = *state += 0x9e3779b97f4a7c15;
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+  return (int)((z ^ (z >> 31)) % (uint64_t)bound);
+}
+
 void check_contains(const char *text, const char *part, bool wanted, const char *file, int line) {
   if ((strstr(text, part) != NULL) != wanted) {
     print_error("\"%s\" is %s:\n%.900s\n", part, wanted ? "not in" : "in", text);

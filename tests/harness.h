@@ -17,6 +17,9 @@ Diags *test_diags(void); // New and empty.
 const char *test_messages(const Diags *diags);
 const Limits *test_limits(void);
 
+// A number below `bound`, from a generator that is the same everywhere.
+int random_below(uint64_t *state, int bound);
+
 // In a scratch folder that is removed at the end.
 const char *test_path(const char *name);
 // These give the path, and make folders on the way.

@@ -4,7 +4,6 @@
 #include "tests/harness.h"
 #include "tests/onnx/model_text.h"
 
-#include <stdlib.h>
 
 enum { TRIES_PER_RULE = 40, EXTRA_INPUTS = 2 };
 
@@ -32,14 +31,14 @@ static bool imports(const char *domain, const OnnxRule *rule, const StringList *
   return has_graph;
 }
 
-static int try_rule(const char *domain, const OnnxRule *rule, unsigned *seed) {
+static int try_rule(const char *domain, const OnnxRule *rule, uint64_t *seed) {
   bool is_variadic = rule->most_inputs == VARIADIC;
   int most = (is_variadic ? rule->least_inputs : rule->most_inputs) + EXTRA_INPUTS;
   int imported = 0;
   for (int i = 0; i < TRIES_PER_RULE; i++) {
     StringList inputs = {0};
-    for (int count = rand_r(seed) % (most + 1); count > 0; count--) {
-      list_push(test_arena(), &inputs, operands[rand_r(seed) % COUNT_OF(operands)]);
+    for (int count = random_below(seed, most + 1); count > 0; count--) {
+      list_push(test_arena(), &inputs, operands[random_below(seed, COUNT_OF(operands))]);
     }
     bool accepted = imports(domain, rule, &inputs);
     imported += accepted;
@@ -54,7 +53,7 @@ static int try_rule(const char *domain, const OnnxRule *rule, unsigned *seed) {
 
 static void every_rule_imports_or_reports(void **state) {
   (void)state;
-  unsigned seed = 1;
+  uint64_t seed = 1;
   int imported = 0;
   for (const OnnxFamily *const *family = onnx_families; *family; family++) {
     for (const OnnxRule *rule = (*family)->standard; rule && rule->op_type; rule++) {

@@ -2,7 +2,6 @@
 // The formulas are read back from their text, as a user's script would.
 #include "frontend/model.h"
 #include "tests/harness.h"
-#include "tests/property/random_model.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -4,6 +4,7 @@
 
 #include "frontend/model.h"
 #include "ir/op.h"
+#include "tests/harness.h"
 #include "tests/property/recipes.h"
 
 #include <string.h>
@@ -17,14 +18,6 @@ typedef struct {
   int x;         // The variable that the line goes on from.
   Variable line; // Being written.
 } Writer;
-
-// SplitMix64.
-int random_below(uint64_t *state, int bound) {
-  uint64_t z = *state += 0x9e3779b97f4a7c15;
-  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-  return (int)((z ^ (z >> 31)) % (uint64_t)bound);
-}
 
 static int64_t one_of(Writer *w, Ints choices) {
   return choices.items[random_below(&w->state, choices.count)];

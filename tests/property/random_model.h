@@ -16,9 +16,6 @@ typedef struct {
   LIST(Variable) variables;
 } RandomModel;
 
-// A number below `bound`, from a generator that is the same everywhere.
-int random_below(uint64_t *state, int bound);
-
 // In a wide model, channels and features are many enough for the tiled kernels.
 RandomModel random_model(Arena *arena, uint64_t seed, bool wide);
 
