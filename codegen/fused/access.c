@@ -121,6 +121,7 @@ static Val load_lane_by_lane(Emitter *e, const Site *site, const Lanes *lanes) {
 static Val load_lanes(Emitter *e, const Site *site, const Lanes *lanes, Val fill) {
   DType dtype = site->access->dtype;
   bool adjacent = lanes->step == 1 && !lanes->indices;
+  // Arithmetic fills the CPU's window of instructions, which would leave few loads in flight.
   if (adjacent && site->nest->reads_ahead) {
     for (int lane = 0; lane < site->lanes; lane += LINE_FLOATS) {
       emit_read_ahead(e, emit_address(e, dtype, site->base, index_plus(e, lanes->first, lane)));
