@@ -6,6 +6,8 @@
 enum { LINE_FLOATS = 16, PAGE_FLOATS = 1024 };
 // Memory delivers this many streams to a core faster than one, if each is a page or longer.
 enum { READ_STREAMS = 4 };
+// A running f32 sum of n like values can be off by n · 2⁻²⁵ of itself. For this many that is 3e-5.
+enum { RUNNING_ADDENDS = 1024 };
 
 typedef struct {
   char cpu[48];    // LLVM's name for it; empty for the host.

@@ -9,6 +9,8 @@
 // over gets a second copy of the body, with a vector of just that many lanes.
 #include "codegen/fused/fused.h"
 
+#include "codegen/long_sum.h"
+
 typedef struct {
   Emitter *e;
   const Nest *nest;
@@ -22,12 +24,19 @@ typedef struct {
   int reductions[MAX_NEST_TERMS];        // Those that this pass finishes, and their running values.
   Val running[MAX_NEST_TERMS];
   int reduction_count;
+  Val totals[MAX_NEST_TERMS]; // Of those that are long sums; otherwise null.
 } Generator;
 
 typedef struct {
   Val forms[MAX_NEST_FORMS];
   int lanes;
 } Point;
+
+// A loop over one axis, which takes `step` positions of each stream in a turn.
+typedef struct {
+  const Point *outside;
+  int axis, step, lanes, streams;
+} Sweep;
 
 static void emit_loops(Generator *g, int axis, const Point *point);
 
@@ -128,8 +137,12 @@ static void emit_inner_pass(Generator *g, const Point *point) {
   const Nest *nest = g->nest;
   bool along_vector = nest->vector_axis >= nest->outer_rank;
   for (int i = 0; i < g->reduction_count; i++) {
-    Term identity = reduction_identity(&nest->terms[g->reductions[i]]);
-    g->running[i] = emit_number(g->e, &identity, along_vector ? nest->width : point->lanes);
+    const Term *term = &nest->terms[g->reductions[i]];
+    Term identity = reduction_identity(term);
+    int lanes = along_vector ? nest->width : point->lanes;
+    g->running[i] = emit_number(g->e, &identity, lanes);
+    g->totals[i] =
+        nest->block_turns > 0 && term_is_f32_sum(term) ? long_sum_begin(g->e, lanes) : NULL;
   }
   if (nest->outer_rank < nest->rank) {
     emit_loops(g, nest->outer_rank, point);
@@ -138,9 +151,9 @@ static void emit_inner_pass(Generator *g, const Point *point) {
   }
   for (int i = 0; i < g->reduction_count; i++) {
     const Term *term = &nest->terms[g->reductions[i]];
+    Val lanes = g->totals[i] ? long_sum_end(g->e, g->totals[i], g->running[i]) : g->running[i];
     g->evaluation.values[g->reductions[i]] =
-        along_vector ? emit_across_lanes(g->e, term->scalar, term->dtype, g->running[i])
-                     : g->running[i];
+        along_vector ? emit_across_lanes(g->e, term->scalar, term->dtype, lanes) : lanes;
   }
   g->reduction_count = 0;
 }
@@ -177,18 +190,31 @@ static void emit_body(Generator *g, int axis, const Point *outside, Val position
   }
 }
 
-// Each stream has loads of its own, because the CPU predicts addresses by instruction. Gives the
-// position where the streams end.
-static Val emit_streams(Generator *g, int axis, const Point *point) {
-  Emitter *e = g->e;
-  int64_t length = g->nest->stream_length;
-  Loop turn = loop_begin(e, "turn", index_const(e, 0), index_const(e, length), g->nest->width,
-                         g->running, g->reduction_count);
-  for (int stream = 0; stream < READ_STREAMS; stream++) {
-    emit_body(g, axis, point, index_plus(e, turn.index, stream * length), g->nest->width);
+static void emit_turns(Generator *g, const Sweep *sweep, Val begin, Val end) {
+  Loop turn = loop_begin(g->e, "axis", begin, end, sweep->step, g->running, g->reduction_count);
+  // Each stream has loads of its own, because the CPU predicts addresses by instruction.
+  for (int stream = 0; stream < sweep->streams; stream++) {
+    Val position = index_plus(g->e, turn.index, stream * g->nest->stream_length);
+    emit_body(g, sweep->axis, sweep->outside, position, sweep->lanes);
   }
-  loop_end(e, &turn);
-  return index_const(e, READ_STREAMS * length);
+  loop_end(g->e, &turn);
+}
+
+static void emit_sweep(Generator *g, const Sweep *sweep, Val begin, Val end) {
+  const Nest *nest = g->nest;
+  if (nest->block_turns == 0 || nest->block_axis != sweep->axis) {
+    emit_turns(g, sweep, begin, end);
+    return;
+  }
+  int64_t length = nest->block_turns / sweep->streams * sweep->step;
+  Loop block = loop_begin(g->e, "block", begin, end, length, g->running, g->reduction_count);
+  emit_turns(g, sweep, block.index, index_min(g->e, index_plus(g->e, block.index, length), end));
+  for (int i = 0; i < g->reduction_count; i++) {
+    if (g->totals[i]) {
+      g->running[i] = long_sum_end_block(g->e, g->totals[i], g->running[i]);
+    }
+  }
+  loop_end(g->e, &block);
 }
 
 static void emit_loops(Generator *g, int axis, const Point *point) {
@@ -197,18 +223,21 @@ static void emit_loops(Generator *g, int axis, const Point *point) {
   int step = is_vector ? g->nest->width : 1;
   int64_t extent = g->nest->extents[axis];
   int rest = (int)(extent % step);
+  Sweep sweep = {point, axis, step, .lanes = is_vector ? step : point->lanes, .streams = 1};
   if (g->nest->per_task[axis] == step && rest == 0) {
-    emit_body(g, axis, point, g->begin[axis], is_vector ? step : point->lanes);
+    emit_body(g, axis, point, g->begin[axis], sweep.lanes);
     return;
   }
   Val rest_begin = index_const(e, extent - rest);
-  bool has_streams = is_vector && g->nest->stream_length > 0;
-  Val begin = has_streams ? emit_streams(g, axis, point) : g->begin[axis];
-  if (extent - (has_streams ? READ_STREAMS * g->nest->stream_length : 0) >= step) {
-    Val end = rest > 0 ? index_min(e, g->end[axis], rest_begin) : g->end[axis];
-    Loop loop = loop_begin(e, "axis", begin, end, step, g->running, g->reduction_count);
-    emit_body(g, axis, point, loop.index, is_vector ? step : point->lanes);
-    loop_end(e, &loop);
+  int64_t streamed = is_vector ? READ_STREAMS * g->nest->stream_length : 0;
+  if (streamed > 0) {
+    Sweep in_streams = sweep;
+    in_streams.streams = READ_STREAMS;
+    emit_sweep(g, &in_streams, index_const(e, 0), index_const(e, g->nest->stream_length));
+  }
+  if (extent - streamed >= step) {
+    emit_sweep(g, &sweep, streamed > 0 ? index_const(e, streamed) : g->begin[axis],
+               rest > 0 ? index_min(e, g->end[axis], rest_begin) : g->end[axis]);
   }
   if (rest > 0) {
     Branch last =

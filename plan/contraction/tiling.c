@@ -100,7 +100,7 @@ void choose_blocks(const Target *target, Product *product) {
   int64_t l2 = target->l2_bytes / (int64_t)sizeof(float);
   int64_t width = tiling->vectors * target->lanes;
   int64_t panel = larger(nest_steps(&product->depth), 1) * width;
-  choose_passes(product, l2 / 8 / width);
+  choose_passes(product, smaller(l2 / 8 / width, RUNNING_ADDENDS));
   int64_t tile = larger(pass_depth(product), 1) * tiling->rows;
 
   int64_t tiles, panels;

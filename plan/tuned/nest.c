@@ -244,6 +244,24 @@ static int64_t stream_length(const Nest *nest, const Target *target) {
              : 0;
 }
 
+// Finds the innermost loop that would take a lane's running sum past RUNNING_ADDENDS.
+static void choose_sum_blocks(Nest *nest) {
+  bool has_sum = false;
+  for (int i = 0; i < nest->term_count; i++) {
+    has_sum = has_sum || term_is_f32_sum(&nest->terms[i]);
+  }
+  int64_t room = RUNNING_ADDENDS;
+  for (int axis = nest->rank - 1; has_sum && axis >= nest->outer_rank; axis--) {
+    int64_t turns = (nest->extents[axis] - 1) / (axis == nest->vector_axis ? nest->width : 1) + 1;
+    if (turns > room) {
+      nest->block_axis = axis;
+      nest->block_turns = room;
+      return;
+    }
+    room /= turns;
+  }
+}
+
 // False if there is nothing to do.
 static bool arrange(NestDraft *draft, const Target *target) {
   Nest *nest = &draft->nest;
@@ -262,6 +280,7 @@ static void add_arranged(NestDraft *draft, Plan *plan, const char *name) {
   Nest *nest = &draft->nest;
   Work work = nest_work(nest, ~0U << nest->outer_rank);
   choose_streaming(draft, &plan->target);
+  choose_sum_blocks(nest);
   nest->stream_length = stream_length(nest, &plan->target);
   nest->reads_ahead = nest->vector_axis == nest->rank - 1 && outgrows_caches(nest, &plan->target);
   Kernel kernel = {.family = KERNEL_FUSED, .kind = FUSED_NEST, .name = name, .spec = nest};

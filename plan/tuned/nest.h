@@ -48,6 +48,8 @@ typedef struct {
   int64_t extents[MAX_RANK], per_task[MAX_RANK];
   int64_t stream_length; // If not 0, READ_STREAMS such stretches of the last axis take turns.
   int64_t reads_ahead;   // Whether its operands come from memory, and are to be prefetched.
+  // Unless `block_turns` is 0, f32 sums move to f64 totals after that many turns of this axis.
+  int64_t block_axis, block_turns;
   Term terms[MAX_NEST_TERMS];
   uint8_t pass[MAX_NEST_TERMS]; // The first in which the term can be known.
   bool inner[MAX_NEST_TERMS];   // It varies along the inner axes.
@@ -88,6 +90,10 @@ void draft_add_step(NestDraft *draft, Plan *plan, const char *name);
 static inline bool access_is_plain_store(const Access *access) {
   return access->stored != NO_TERM && access->combine == SCALAR_CAST && access->bound_count == 0 &&
          access->index == NO_TERM;
+}
+
+static inline bool term_is_f32_sum(const Term *term) {
+  return term->kind == TERM_REDUCTION && term->scalar == SCALAR_ADD && term->dtype == DTYPE_F32;
 }
 
 // Adds a step that sets every element.

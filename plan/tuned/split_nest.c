@@ -9,8 +9,6 @@
 #include <string.h>
 
 enum { ENOUGH_TASKS = 8, CHUNK_POINTS = 1 << 15, FEWEST_CHUNKS = 4, MOST_CHUNKS = 256 };
-// A running sum of this many equal f32 values stays within 1e-4.
-enum { CHUNK_ADDENDS = 1 << 12 };
 
 typedef struct {
   Plan *plan;
@@ -180,10 +178,8 @@ static bool choose_chunks(Split *split) {
     points *= nest->extents[axis];
     split->results = axis < nest->outer_rank ? points : split->results;
   }
-  int64_t for_speed = points / CHUNK_POINTS, for_accuracy = points / split->results / CHUNK_ADDENDS;
-  int64_t wanted = for_speed > for_accuracy ? for_speed : for_accuracy;
   for (split->axis = nest->outer_rank; split->axis < nest->rank; split->axis++) {
-    split->chunks = wanted < MOST_CHUNKS ? wanted : MOST_CHUNKS;
+    split->chunks = points / CHUNK_POINTS < MOST_CHUNKS ? points / CHUNK_POINTS : MOST_CHUNKS;
     for (; split->chunks >= FEWEST_CHUNKS; split->chunks--) {
       if (nest->extents[split->axis] % split->chunks == 0) {
         return true;

@@ -22,6 +22,8 @@ typedef struct {
 #define HEADS "q: f32[2, 3, 37, 20], k: f32[2, 3, 45, 20], v: f32[2, 3, 45, 17]"
 #define POINTWISE "conv2d(x, 24, 1)"
 #define POOLED "|> mean([2, 3])"
+// Equal addends all round the same way, so that a long running sum of them drifts.
+#define EQUAL "minimum(abs(x) + 1, 0.1)"
 
 static const Case cases[] = {
     // Simplifying and epilogues.
@@ -105,6 +107,20 @@ static const Case cases[] = {
      .steps = "reduce reduce reduce"},
     {"long passes are split", "x: f32[4200, 41]",
      "y = exp(pad(x, [0, 0, 1, 1])); return y, softmax(y, 0), amax(y, 0)", .steps = NULL},
+    {"equal addends down many columns", "x: f32[19997, 300]", "return sum(" EQUAL ", 0)",
+     .steps = "reduce"},
+    {"equal addends along a prime length", "x: f32[3000017]", "return sum(" EQUAL ")",
+     .steps = "reduce"},
+    {"equal addends in streams", "x: f32[9, 1000003]", "return sum(" EQUAL ", 1)",
+     .steps = "reduce"},
+    {"equal addends on two axes", "x: f32[211, 2, 101, 48]", "return sum(" EQUAL ", [0, 2])",
+     .steps = "reduce"},
+    {"equal addends in a flat product", "x: f32[2, 50021]", "return " EQUAL " @ ones([50021, 5])",
+     .steps = NULL},
+    {"equal addends in a tall product", "x: f32[40, 50021]", "return " EQUAL " @ ones([50021, 20])",
+     .steps = NULL},
+    {"equal addends in a filter's gradient", "x: f32[2, 8, 40003]",
+     "return conv1d(" EQUAL ", 8, 3) * 0.1", .backward = true},
     {"a result beyond the caches", "x: f32[700, 500]", "return relu(x)", .steps = "map"},
     {"many tasks", "x: f32[3, 70001], y: f32[70001]", "return x * y + 1", .steps = "map"},
     {"first extremes", "x: f32[19, 35]",
