@@ -165,10 +165,12 @@ void add_collect_step(Plan *plan, const Collection *collection, const Operands *
 
 typedef struct {
   int64_t points, patches, inputs, outputs;
-  bool fixed;              // The filter is spread ahead of time.
+  bool fixed;              // The filter is packed or spread ahead of time.
   double transform_cycles; // For one vector at one point; 0 if nothing is spread or collected.
 } BilinearSize;
 
+// To write this many floats of a filter, packed or spread.
+double packing_cycles(const Target *target, double floats);
 double bilinear_cycles(const Target *target, BilinearSize size);
 // The operands have the axes of a 2-D convolution's.
 void plan_bilinear(Plan *plan, Operands operands, const Scheme *scheme);

@@ -16,13 +16,17 @@ enum {
 };
 
 // How much of the shorter of multiplying and streaming the longer fails to hide, and what it costs
-// to spread a filter, as a multiple of streaming it.
+// to pack or spread a filter, as a multiple of streaming it.
 #define UNHIDDEN_SHARE 0.25
 #define SPREAD_FILTER_STREAMS 1.5
 
 // A few cores together use up the bandwidth of memory; larger machines have more of it.
 static double stream_bytes_per_cycle(const Target *target) {
   return fmin(4, 6 / sqrt(target->threads));
+}
+
+double packing_cycles(const Target *target, double floats) {
+  return SPREAD_FILTER_STREAMS * floats * sizeof(float) / stream_bytes_per_cycle(target);
 }
 
 double bilinear_cycles(const Target *target, BilinearSize size) {
@@ -33,13 +37,11 @@ double bilinear_cycles(const Target *target, BilinearSize size) {
       (depth + (double)size.points * TILE_START_STEPS) * tiling_cycles(target, problem, &tiling);
   double streaming = depth * (double)size.outputs * sizeof(float) / stream_bytes_per_cycle(target);
   double cycles = fmax(multiplying, streaming) + UNHIDDEN_SHARE * fmin(multiplying, streaming);
-  if (size.transform_cycles == 0) {
-    return cycles;
-  }
+  cycles += size.fixed ? 0 : packing_cycles(target, depth * (double)size.outputs);
   // Finding the ends of a patch costs about as much as one more vector.
   int64_t vectors =
       divide_up(size.inputs, target->lanes) + divide_up(size.outputs, target->lanes) + 2;
-  return cycles + (size.fixed ? 0 : SPREAD_FILTER_STREAMS * streaming) +
+  return cycles +
          (double)size.points * (double)size.patches * (double)vectors * size.transform_cycles;
 }
 

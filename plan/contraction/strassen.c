@@ -55,12 +55,21 @@ static bool weights_may_grow(const Plan *plan, double growth) {
   return floats * sizeof(float) * growth <= MOST_GROWN_BYTES;
 }
 
+// Otherwise b is packed before it is spread.
+static bool panels_are_runs(const Target *target, const Product *product, BilinearSize size) {
+  Tiling tiling =
+      choose_tiling(target, (TileProblem){.rows = size.patches, .columns = size.outputs});
+  return product->columns.strides[SLOT_B] == 1 &&
+         size.outputs % (tiling.vectors * target->lanes) == 0;
+}
+
 static int64_t choose_parts(const Plan *plan, const Product *product, bool fixed) {
   const Target *target = &plan->target;
   BilinearSize whole = {.points = 1,
                         .patches = product->rows.axes[0].count,
                         .inputs = product->depth.axes[0].count,
-                        .outputs = product->columns.count};
+                        .outputs = product->columns.count,
+                        .fixed = fixed};
   double direct = bilinear_cycles(target, whole), best = direct;
   int64_t chosen = 1;
   for (int64_t parts = 2, points = 7; parts <= 4; parts *= 2, points *= 7) {
@@ -78,6 +87,9 @@ static int64_t choose_parts(const Plan *plan, const Product *product, bool fixed
                          .transform_cycles = TRANSFORM_CYCLES};
     double cycles = bilinear_cycles(target, size) +
                     direct * (double)(whole.outputs - columns) / (double)whole.outputs;
+    if (!fixed && !panels_are_runs(target, product, size)) {
+      cycles += packing_cycles(target, (double)whole.inputs * (double)columns);
+    }
     if (cycles < WORTH_THE_MEMORY * best &&
         (!fixed || weights_may_grow(plan, (double)points / (double)(parts * parts)))) {
       best = cycles;

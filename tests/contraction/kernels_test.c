@@ -32,6 +32,8 @@ static const Case cases[] = {
      "silu(linear(x, 768) + y)", false},
     {"strassen, b spread unpacked", "strassen", "x: f32[191, 768]", "x @ weight([768, 768])",
      false},
+    {"strassen on two inputs", "strassen", "x: f32[1024, 1024], y: f32[1024, 1024]", "x @ y",
+     false},
     {"strassen twice, columns left over", "strassen", "x: f32[130, 1024]", "linear(x, 1030)",
      false},
 
