@@ -176,6 +176,7 @@ static void finish_scores(const Block *b, Val first_key, Val count, Val *maxima)
 
 static void exponentiate(const Block *b, Val count, const Val *maxima, Val *totals) {
   Emitter *e = b->e;
+  fill(b, totals, b->vectors, 0);
   Loop key = loop_begin(e, "key", index_const(e, 0), count, 1, totals, b->vectors);
   for (int v = 0; v < b->vectors; v++) {
     Val place = vector_at(b, at(b, b->scores, key.index, b->width, 0), v);
@@ -193,14 +194,13 @@ static void multiply_values(const Block *b, Val feature, int rows, Val first_key
   Val sums = at(b, b->sums, feature, b->width, 0);
   Val tile[MAX_TILE];
   fill(b, tile, rows * b->vectors, 0);
-  for (int i = 0; rescale && i < rows * b->vectors; i++) {
-    tile[i] = op(b, SCALAR_MUL, load(b, vector_at(b, sums, i)), rescale[i % b->vectors]);
-  }
   Val first = at(b, b->tensors[ATTENTION_VALUES], first_key, values->row, 0);
   multiply(b, tile, rows, at(b, first, feature, values->column, 0), values->column, values->row,
            b->scores, count);
   for (int i = 0; i < rows * b->vectors; i++) {
-    emit_store(b->e, tile[i], vector_at(b, sums, i));
+    Val place = vector_at(b, sums, i);
+    Val sum = rescale ? emit_fma(b->e, load(b, place), rescale[i % b->vectors], tile[i]) : tile[i];
+    emit_store(b->e, sum, place);
   }
 }
 
@@ -223,7 +223,8 @@ static void clear_sums(const Block *b) {
   loop_end(b->e, &vector);
 }
 
-// Gives the total weight of each query.
+// Gives the total weight of each query. Each block of keys sums from zero, so that rounding errors
+// do not pile up over a long sequence.
 static void attend(const Block *b, Val end_key, Val *totals) {
   Emitter *e = b->e;
   bool online = b->spec->key_block < b->spec->keys;
@@ -244,11 +245,13 @@ static void attend(const Block *b, Val end_key, Val *totals) {
   }
   multiply_keys(b, block.index, end);
   finish_scores(b, block.index, count, maxima);
-  for (int v = 0; online && v < b->vectors; v++) {
-    rescale[v] = emit_exp_of_negative(e, op(b, SCALAR_SUB, rescale[v], maxima[v]));
-    state[v] = op(b, SCALAR_MUL, state[v], rescale[v]);
+  exponentiate(b, count, maxima, totals);
+  for (int v = 0; v < b->vectors; v++) {
+    if (online) {
+      rescale[v] = emit_exp_of_negative(e, op(b, SCALAR_SUB, rescale[v], maxima[v]));
+    }
+    state[v] = online ? emit_fma(e, state[v], rescale[v], totals[v]) : totals[v];
   }
-  exponentiate(b, count, maxima, state);
   multiply_all_values(b, block.index, count, online ? rescale : NULL);
   loop_end(e, &block);
   for (int v = 0; v < b->vectors; v++) {

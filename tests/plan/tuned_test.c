@@ -154,6 +154,8 @@ static const Case cases[] = {
      "return softmax((q * 0.5) @ (transpose(k, 2, 3) * 0.25)) @ v", .steps = "attention"},
     {"keys in several blocks", "q: f32[1, 1, 700, 16], k: f32[1, 1, 700, 16]",
      "return attention(q * 9, k, k, causal=true)", .steps = "attention"},
+    {"equal values of many keys", "q: f32[1, 1, 16, 16], x: f32[1, 1, 50000, 16]",
+     "return attention(q, " EQUAL ", " EQUAL ")", .steps = NULL},
     {"grouped heads", "q: f32[1, 6, 20, 16], k: f32[1, 2, 30, 16]",
      "return attention(q, k, k, causal=true)", .steps = "attention"},
     {"heads split and join for nothing", "x: f32[2, 19, 32]", "return multi_head_attention(x, 2)",
