@@ -4,7 +4,6 @@
 #include "tests/harness.h"
 #include "tests/onnx/model_text.h"
 
-
 enum { TRIES_PER_RULE = 40, EXTRA_INPUTS = 2 };
 
 static const char declarations[] =
