@@ -1,6 +1,7 @@
 """A 1024 x 1024 x 1024 matrix product against the FMA peak that the same run measures.
 
-The peak is the best of many bursts, so the product is judged by its best spell too.
+The peak is the best of many bursts, so the product is judged by its best spell too. The spells of
+the two products alternate over a minute or two, since a shared core can be busy for many seconds.
 """
 
 from .setting import Setting, heading, row, verdict
@@ -9,7 +10,7 @@ SOURCES = {
     "by a weight": "net m(a: f32[1024, 1024]) { return a @ weight([1024, 1024]) as b }",
     "of two inputs": "net m(a: f32[1024, 1024], b: f32[1024, 1024]) { return a @ b }",
 }
-SPELLS = 15
+SPELLS = 60
 RUNS_PER_SPELL = 10
 
 
@@ -18,10 +19,14 @@ def run(setting: Setting) -> bool:
         "A 1024³ matrix product, on one thread",
         ("Product", "Peak, GFLOP/s", "Best spell, ms", "Of the peak", "Median spell, ms", "Of the peak"),
     )
+    models = [setting.write_model(f"product{i}", source) for i, source in enumerate(SOURCES.values())]
+    rounds = [
+        [setting.report("--time", model, "--threads", 1, "--runs", RUNS_PER_SPELL)["timing"] for model in models]
+        for _ in range(SPELLS)
+    ]
     shares = []
-    for label, source in SOURCES.items():
-        command = ("--time", setting.write_model("product", source), "--threads", 1, "--runs", RUNS_PER_SPELL)
-        spells = sorted((setting.report(*command)["timing"] for _ in range(SPELLS)), key=lambda t: t["median_ms"])
+    for i, label in enumerate(SOURCES):
+        spells = sorted((timings[i] for timings in rounds), key=lambda timing: timing["median_ms"])
         peak = max(spell["peak_gflops"] for spell in spells)
         best, median = spells[0], spells[SPELLS // 2]
         shares.append(best["gflops"] / peak)
