@@ -11,6 +11,7 @@ enum { CHUNK = 64 };
 typedef struct {
   Val at[MAX_POINTS];
   int64_t next;
+  bool streams; // Stores to it bypass the caches.
   // If not null, `at` is channel 0 of channels that lie in runs, and the chunk starts at `first`.
   const Transform *runs;
   Val first;
@@ -49,7 +50,8 @@ static void emit_line(Emitter *e, const Matrix *matrix, Line from, Line to, Val 
   Val outputs[MAX_POINTS];
   emit_matrix_product(e, *matrix, from.at, offset, outputs);
   for (int i = 0; i < matrix->rows; i++) {
-    emit_store(e, outputs[i], emit_address(e, DTYPE_F32, to.at[i], channel.index));
+    Val place = emit_address(e, DTYPE_F32, to.at[i], channel.index);
+    (to.streams ? emit_streaming_store : emit_store)(e, outputs[i], place);
   }
   loop_end(e, &channel);
 }
@@ -150,6 +152,16 @@ static bool is_one_line(const Transform *transform) {
   return transform->down.matrix.rows * transform->down.matrix.columns == 1;
 }
 
+// Where every `step`-th point from `first` on is to be written.
+static Line line_of_points(Emitter *e, const Transform *transform, Val first, int64_t step) {
+  int64_t bytes = transform_points(transform) * transform->point_stride * (int64_t)sizeof(float);
+  bool fetches = bytes > e->target->l2_bytes && !transform->streams;
+  Line line = line_of(e, first, step * transform->point_stride,
+                      fetches ? smaller(transform->patch_stride, CHUNK) : 0);
+  line.streams = transform->streams;
+  return line;
+}
+
 void emit_spread(Emitter *e, const Transform *transform, Val images, Val points, Range patches) {
   const Matrix *down = &transform->down.matrix, *across = &transform->across.matrix;
   int64_t line_floats = across->rows * CHUNK;
@@ -174,11 +186,9 @@ void emit_spread(Emitter *e, const Transform *transform, Val images, Val points,
     Val pixel = pixels[x].cursor.at[SLOT_A];
     from.at[x] = pixels[x].inside ? emit_select(e, pixels[x].inside, pixel, zeros) : pixel;
   }
-  int64_t bytes = transform_points(transform) * transform->point_stride * (int64_t)sizeof(float);
-  int64_t next = bytes > e->target->l2_bytes ? smaller(transform->patch_stride, CHUNK) : 0;
   emit_line(e, across, from,
             is_one_line(transform)
-                ? line_of(e, piece.points, transform->point_stride, next)
+                ? line_of_points(e, transform, piece.points, 1)
                 : line_of(e, strides_on(e, halfway, y.index, line_floats), CHUNK, 0),
             piece.width);
   loop_end(e, &y);
@@ -186,12 +196,16 @@ void emit_spread(Emitter *e, const Transform *transform, Val images, Val points,
   if (!is_one_line(transform)) {
     Loop x = loop_count(e, "x", across->rows, NULL, 0);
     emit_line(e, down, line_of(e, strides_on(e, halfway, x.index, CHUNK), line_floats, 0),
-              line_of(e, strides_on(e, piece.points, x.index, transform->point_stride),
-                      across->rows * transform->point_stride, next),
+              line_of_points(e, transform,
+                             strides_on(e, piece.points, x.index, transform->point_stride),
+                             across->rows),
               piece.width);
     loop_end(e, &x);
   }
   piece_end(e, &piece);
+  if (transform->streams) {
+    emit_end_of_streaming(e);
+  }
 }
 
 // Stores one vector of channels for each pixel of a line that lies inside the image.

@@ -9,6 +9,7 @@
 enum {
   TILE_START_STEPS = 4, // The steps of depth that starting and finishing a tile is worth.
   SMALL_FILTER_L2S = 6, // A filter of this many times L2 can be read from L3 again and again.
+  STREAMED_FILTER_L2S = 4,
   // The tiles in a block that keep a panel busy while the next arrives from L3, or from memory.
   L3_BLOCK_TILES = 3,
   MEMORY_BLOCK_TILES = 12,
@@ -84,6 +85,10 @@ static Placed spread_filter(Plan *plan, const Product *product, Placed filter,
   transform.patch_stride = product->panel_stride;
   transform.point_stride = block_panels(product) * product->panel_stride;
   transform.group_stride = transform_points(&transform) * transform.point_stride;
+  // Writing whole lines past the caches saves reading them first.
+  int64_t bytes = product->blocking.column_blocks * transform.group_stride * (int64_t)sizeof(float);
+  transform.streams =
+      plan->target.lanes == LINE_FLOATS && bytes > STREAMED_FILTER_L2S * plan->target.l2_bytes;
   return add_spread_step(plan, &transform, panels, "spread_filter");
 }
 

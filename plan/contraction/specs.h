@@ -123,6 +123,7 @@ typedef struct {
   // If `run` is not 0, the channels to spread lie in runs that long, `run_stride` apart.
   int64_t run, run_stride;
   int64_t group, group_stride, patch_stride, point_stride;
+  int64_t streams; // Whether spreading writes past the caches.
 } Transform;
 
 typedef struct {
