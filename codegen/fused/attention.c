@@ -3,6 +3,7 @@
 #include "codegen/fused/fused.h"
 
 #include <float.h>
+#include <string.h>
 
 enum { MAX_TILE = ATTENTION_ROWS * MAX_ATTENTION_VECTORS, MAX_LANES = 16 };
 
@@ -231,32 +232,29 @@ static void attend(const Block *b, Val end_key, Val *totals) {
   if (online) {
     clear_sums(b);
   }
+  size_t size = (size_t)b->vectors * sizeof(Val);
   Val state[2 * MAX_ATTENTION_VECTORS];
-  Val *maxima = state + b->vectors;
-  fill(b, state, b->vectors, 0);
+  Val *running = state, *maxima = state + b->vectors;
+  fill(b, running, b->vectors, 0);
   fill(b, maxima, b->vectors, -FLT_MAX); // Finite, so that a block of hidden keys gives zeros.
   Loop block =
       loop_begin(e, "keys", index_const(e, 0), end_key, b->spec->key_block, state, 2 * b->vectors);
   Val end = index_min(e, index_plus(e, block.index, b->spec->key_block), end_key);
   Val count = index_sub(e, end, block.index);
-  Val rescale[MAX_ATTENTION_VECTORS];
-  for (int v = 0; v < b->vectors; v++) {
-    rescale[v] = maxima[v];
-  }
+  Val earlier[MAX_ATTENTION_VECTORS], weights[MAX_ATTENTION_VECTORS];
+  memcpy(earlier, maxima, size);
   multiply_keys(b, block.index, end);
   finish_scores(b, block.index, count, maxima);
-  exponentiate(b, count, maxima, totals);
-  for (int v = 0; v < b->vectors; v++) {
-    if (online) {
-      rescale[v] = emit_exp_of_negative(e, op(b, SCALAR_SUB, rescale[v], maxima[v]));
-    }
-    state[v] = online ? emit_fma(e, state[v], rescale[v], totals[v]) : totals[v];
+  exponentiate(b, count, maxima, weights);
+  Val rescales[MAX_ATTENTION_VECTORS];
+  for (int v = 0; online && v < b->vectors; v++) {
+    rescales[v] = emit_exp_of_negative(e, op(b, SCALAR_SUB, earlier[v], maxima[v]));
+    weights[v] = emit_fma(e, running[v], rescales[v], weights[v]);
   }
-  multiply_all_values(b, block.index, count, online ? rescale : NULL);
+  memcpy(running, weights, size);
+  multiply_all_values(b, block.index, count, online ? rescales : NULL);
   loop_end(e, &block);
-  for (int v = 0; v < b->vectors; v++) {
-    totals[v] = state[v];
-  }
+  memcpy(totals, running, size);
 }
 
 static void find_tensors(Block *b, Val head, Val first_query) {
