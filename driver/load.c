@@ -68,7 +68,7 @@ static Graph *load_from_zoo(const ModelRequest *request, const char *name) {
   return NULL;
 }
 
-static bool holds_only_tensors(const char *path) {
+bool is_named_for_tensors(const char *path) {
   return path_has_extension(path, ".safetensors") || path_has_extension(path, ".npz") ||
          path_has_extension(path, ".npy");
 }
@@ -87,7 +87,7 @@ static Graph *load_file(Session *session, const ModelRequest *request, const cha
         file_report_foreign(session->diags, path, bytes)) {
       return NULL;
     }
-    if (holds_only_tensors(path)) {
+    if (is_named_for_tensors(path)) {
       diag_hint(diag_error(session->diags, span_of_file(session->arena, path),
                            "this holds tensors, not a model"),
                 "name a .net or .onnx model, and give this file to --weights or --input");

@@ -287,5 +287,11 @@ bool options_suit_mode(const Options *options, const Mode *mode, Diags *diags) {
   if ((options->write_depfile || options->depfile) && !options->output_file) {
     return diag_fail(diags, NOWHERE, "a depfile needs -o FILE, which is its target");
   }
+  if (options->output_file && is_named_for_tensors(options->output_file)) {
+    diag_hint(diag_error(diags, NOWHERE, "-o writes no tensors, so it cannot make '%s'",
+                         options->output_file),
+              "--output writes a model's outputs, and --save its trained weights");
+    return false;
+  }
   return true;
 }

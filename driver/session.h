@@ -52,6 +52,8 @@ const Source *session_read(Session *session, const char *path);
 // The model with its backward pass if the options ask for one; else the model itself.
 const Graph *session_graph_to_run(Session *session, const Graph *model, const Backward **backward);
 ModelRequest session_request(Session *session);
+// Whether its extension is that of a file of tensors.
+bool is_named_for_tensors(const char *path);
 // From --format, or else from the extension of the -o file.
 Format session_format(const Session *session);
 // From --cpu and --threads.

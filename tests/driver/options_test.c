@@ -29,6 +29,8 @@ static const Case refusals[] = {
     {"--emit resnet18", 2, "one of ir, plan"},
     {"--run resnet18 --budget macs=1", 2, "--budget has no effect on --run"},
     {"resnet18 -MD", 2, "needs -o FILE"},
+    {"--run resnet18 -o y.npy", 2, "--output writes a model's outputs"},
+    {"--train resnet18 -o w.safetensors", 2, "-o writes no tensors"},
     {"resnet51", 1, "did you mean resnet50?"},
     {"nothing_like_it", 1, "--list shows"},
     {"absent.net", 1, "absent.net: error: cannot read it"},
