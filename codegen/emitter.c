@@ -231,21 +231,22 @@ void emit_end_of_streaming(Emitter *e) {
 
 typedef enum { INTO_L2 = 2, INTO_L1 = 3 } Locality;
 
-static void prefetch(Emitter *e, Val pointer, Locality locality) {
-  enum { FOR_READING = 0, DATA_CACHE = 1 };
-  Val arguments[] = {pointer, emit_integer(e, DTYPE_I32, 1, FOR_READING),
+static void prefetch(Emitter *e, Val pointer, Purpose purpose, Locality locality) {
+  enum { DATA_CACHE = 1 };
+  Val arguments[] = {pointer, emit_integer(e, DTYPE_I32, 1, purpose),
                      emit_integer(e, DTYPE_I32, 1, locality),
                      emit_integer(e, DTYPE_I32, 1, DATA_CACHE)};
   emit_intrinsic(e, "llvm.prefetch", arguments, COUNT_OF(arguments));
 }
 
-void emit_prefetch(Emitter *e, Val pointer) {
-  prefetch(e, pointer, INTO_L1);
+void emit_prefetch(Emitter *e, Val pointer, Purpose purpose) {
+  prefetch(e, pointer, purpose, INTO_L1);
 }
 
 // The second cache keeps more requests in flight than the first.
 void emit_read_ahead(Emitter *e, Val pointer) {
-  prefetch(e, emit_address(e, DTYPE_F32, pointer, index_const(e, PAGE_FLOATS)), INTO_L2);
+  prefetch(e, emit_address(e, DTYPE_F32, pointer, index_const(e, PAGE_FLOATS)), FOR_READING,
+           INTO_L2);
 }
 
 void emit_barrier(Emitter *e) {

@@ -69,7 +69,9 @@ void emit_store_first(Emitter *e, Val value, Val pointer, int count);
 // Stores an aligned vector past the caches. Other threads are sure to see it only after the end.
 void emit_streaming_store(Emitter *e, Val vector, Val pointer);
 void emit_end_of_streaming(Emitter *e);
-void emit_prefetch(Emitter *e, Val pointer);
+// Fetching a line for writing also takes it from other cores, which the store would wait for.
+typedef enum { FOR_READING = 0, FOR_WRITING = 1 } Purpose;
+void emit_prefetch(Emitter *e, Val pointer, Purpose purpose);
 // For a sweep through memory that has reached `pointer`.
 void emit_read_ahead(Emitter *e, Val pointer);
 // No instruction, but LLVM neither moves nor reuses a load across it. Between the unrolled steps of

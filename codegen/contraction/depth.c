@@ -30,7 +30,7 @@ static void emit_prefetches(Emitter *e, Walk *walk, int64_t steps) {
     Val *next = &walk->registers.sums[sum_count(walk) + slot];
     int64_t floats = prefetch_share(e, walk->product, slot, steps);
     for (int64_t offset = 0; offset < floats; offset += LINE_FLOATS) {
-      emit_prefetch(e, floats_on(e, *next, offset));
+      emit_prefetch(e, floats_on(e, *next, offset), FOR_READING);
     }
     *next = floats_on(e, *next, floats);
   }
@@ -150,19 +150,19 @@ static void emit_blocks(Emitter *e, Walk *walk, const Depth *at, int level, int6
 
 static void emit_depth(Emitter *e, Walk *walk, const Depth *at, int level) {
   const Nest *depth = &walk->product->depth;
+  const Blocking *blocking = &walk->product->blocking;
   if (level == 0 && has_passes(walk->product)) {
-    emit_range(e, walk, at, level, (int)walk->product->blocking.pass_rank, walk->depth);
+    emit_range(e, walk, at, level, (int)blocking->pass_rank, walk->depth);
     return;
   }
-  int64_t count = depth->axes[level].count, turn_steps = 1;
-  for (int i = level + 1; i < depth->rank; i++) {
-    turn_steps *= depth->axes[i].count;
+  int64_t count = depth->axes[level].count, steps = 1;
+  for (int i = level; i < depth->rank; i++) {
+    steps *= depth->axes[i].count;
   }
-  int64_t block_turns = RUNNING_ADDENDS / turn_steps;
-  if (count * turn_steps <= MAX_UNROLLED_STEPS) {
-    emit_steps(e, walk, at, level, count * turn_steps);
-  } else if (walk->totals[0] && 0 < block_turns && block_turns < count) {
-    emit_blocks(e, walk, at, level, block_turns);
+  if (steps <= MAX_UNROLLED_STEPS) {
+    emit_steps(e, walk, at, level, steps);
+  } else if (blocking->sum_turns > 0 && level == blocking->sum_level) {
+    emit_blocks(e, walk, at, level, blocking->sum_turns);
   } else {
     emit_range(e, walk, at, level, level + 1, (Range){index_const(e, 0), index_const(e, count)});
   }
@@ -191,8 +191,7 @@ void emit_tile_sums(Emitter *e, Walk *walk, Val first_row) {
             ? floats_on(e, at.rows[0], row * product->rows.axes[0].strides[SLOT_A])
             : cursor_within(e, a, &product->rows, index_plus(e, first_row, row)).at[SLOT_A];
   }
-  // Passes keep most depths short. Up to this one, blocks are not worth their time.
-  bool is_long = pass_depth(product) > (int64_t)2 * RUNNING_ADDENDS;
+  bool is_long = product->blocking.sum_turns > 0;
   Val *sums = walk->registers.sums;
   for (int i = 0; i < sum_count(walk); i++) {
     sums[i] = zero_vector(e);

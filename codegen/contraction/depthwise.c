@@ -61,10 +61,10 @@ static void emit_tap_row(Emitter *e, const Depthwise *depthwise, Val image, Val 
 }
 
 // Pixels lie end to end, so each vector of channels fetches the next stretch of them.
-static void prefetch_stretch(Emitter *e, Val first, Val channel, int64_t pixels) {
+static void prefetch_stretch(Emitter *e, Val first, Val channel, int64_t pixels, Purpose purpose) {
   Val stretch = strides_on(e, first, channel, pixels);
   for (int64_t offset = 0; offset < pixels * e->target->lanes; offset += LINE_FLOATS) {
-    emit_prefetch(e, floats_on(e, stretch, offset));
+    emit_prefetch(e, floats_on(e, stretch, offset), purpose);
   }
 }
 
@@ -77,12 +77,12 @@ static void prefetch_next_row(Emitter *e, const Row *row, Cursor start, Val x, V
   for (int64_t i = 0; depthwise->prefetches[0] && i < smaller(down->stride, 2); i++) {
     Val line = strides_on(e, start.at[SLOT_A], index_plus(e, row->top, last - i),
                           depthwise->height.strides[SLOT_A]);
-    prefetch_stretch(e, line, channel, pixels * smaller(depthwise->across.stride, 2));
+    prefetch_stretch(e, line, channel, pixels * smaller(depthwise->across.stride, 2), FOR_READING);
   }
   if (depthwise->prefetches[1]) {
     Val below = floats_on(e, start.at[SLOT_RESULT], depthwise->height.strides[SLOT_RESULT]);
     prefetch_stretch(e, strides_on(e, below, x, depthwise->width.strides[SLOT_RESULT]), channel,
-                     pixels);
+                     pixels, FOR_WRITING);
   }
 }
 

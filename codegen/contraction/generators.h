@@ -13,6 +13,10 @@ typedef struct {
   Val at[SLOT_COUNT];
 } Cursor;
 
+static inline Purpose slot_purpose(int slot) {
+  return slot == SLOT_RESULT ? FOR_WRITING : FOR_READING;
+}
+
 Val floats_on(Emitter *e, Val pointer, int64_t count);
 // `index` strides further on.
 Val strides_on(Emitter *e, Val pointer, Val index, int64_t stride);

@@ -39,7 +39,7 @@ static void prefetch_results(Emitter *e, const Walk *walk, Val first_row) {
     }
     for (int64_t row = 0; row < rows; row++) {
       for (int64_t column = 0; column < width; column += LINE_FLOATS) {
-        emit_prefetch(e, floats_on(e, first, row * stride + column));
+        emit_prefetch(e, floats_on(e, first, row * stride + column), slot_purpose(slot));
       }
     }
   }

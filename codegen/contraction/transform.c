@@ -35,9 +35,11 @@ static Val channel_offset(Emitter *e, const Line *line, Val channel) {
                    index_rem(e, channel, line->runs->run));
 }
 
-static void prefetch_next(Emitter *e, const Line *line, int64_t count, Val channel) {
+static void prefetch_next(Emitter *e, const Line *line, int64_t count, Val channel,
+                          Purpose purpose) {
   for (int i = 0; line->next != 0 && i < count; i++) {
-    emit_prefetch(e, floats_on(e, emit_address(e, DTYPE_F32, line->at[i], channel), line->next));
+    emit_prefetch(e, floats_on(e, emit_address(e, DTYPE_F32, line->at[i], channel), line->next),
+                  purpose);
   }
 }
 
@@ -45,8 +47,8 @@ static void prefetch_next(Emitter *e, const Line *line, int64_t count, Val chann
 static void emit_line(Emitter *e, const Matrix *matrix, Line from, Line to, Val width) {
   Loop channel = loop_begin(e, "channel", index_const(e, 0), width, e->target->lanes, NULL, 0);
   Val offset = channel_offset(e, &from, channel.index);
-  prefetch_next(e, &from, matrix->columns, offset);
-  prefetch_next(e, &to, matrix->rows, channel.index);
+  prefetch_next(e, &from, matrix->columns, offset, FOR_READING);
+  prefetch_next(e, &to, matrix->rows, channel.index, FOR_WRITING);
   Val outputs[MAX_POINTS];
   emit_matrix_product(e, *matrix, from.at, offset, outputs);
   for (int i = 0; i < matrix->rows; i++) {
@@ -219,7 +221,7 @@ static void emit_pixels(Emitter *e, const Collection *collection, const Pixel *p
     for (int slot = SLOT_RESULT; slot < slots_with(to.epilogue); slot++) {
       int64_t next = next_patch(&collection->transform, slot);
       if (next != 0) {
-        emit_prefetch(e, floats_on(e, cursor.at[slot], next));
+        emit_prefetch(e, floats_on(e, cursor.at[slot], next), slot_purpose(slot));
       }
     }
     results[x] = (Result){sums[x], cursor, lanes, pixels[x].inside};

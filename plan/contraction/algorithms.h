@@ -46,11 +46,29 @@ typedef struct {
   bool lane_wise;
 } TileProblem;
 
+TileProblem tile_problem(const Product *product);
 Tiling choose_tiling(const Target *target, TileProblem problem);
 // For one step of depth over all tiles and panels.
 double tiling_cycles(const Target *target, TileProblem problem, const Tiling *tiling);
 // Fills in the blocking of a tiled product.
 void choose_blocks(const Target *target, Product *product);
+// The part of that which keeps long sums accurate. It follows the choice of passes.
+void choose_sum_blocks(Product *product);
+
+// traffic.c
+
+// The cycles that one core would multiply for, and the floats of each operand.
+typedef struct {
+  double cycles;
+  double a, b, result;
+} ProductTraffic;
+
+// To write this many floats of a filter, packed or spread.
+double packing_cycles(const Target *target, double floats);
+// To multiply for `cycles` while `floats` arrive from memory.
+double cycles_while_streaming(const Target *target, double cycles, double floats);
+// Whether each thread had better take some of the rows than some of the columns.
+bool threads_prefer_rows(const Target *target, ProductTraffic traffic);
 
 // product.c
 
@@ -169,8 +187,8 @@ typedef struct {
   double transform_cycles; // For one vector at one point; 0 if nothing is spread or collected.
 } BilinearSize;
 
-// To write this many floats of a filter, packed or spread.
-double packing_cycles(const Target *target, double floats);
 double bilinear_cycles(const Target *target, BilinearSize size);
+// Whether a filter with this loop over its outputs can be spread without being packed first.
+bool panels_are_runs(const Target *target, const Tiling *tiling, Axis outputs);
 // The operands have the axes of a 2-D convolution's.
 void plan_bilinear(Plan *plan, Operands operands, const Scheme *scheme);

@@ -4,31 +4,15 @@
 // collect the sums into patches of the result. They differ only in their matrices.
 #include "plan/contraction/algorithms.h"
 
-#include <math.h>
-
 enum {
-  TILE_START_STEPS = 4, // The steps of depth that starting and finishing a tile is worth.
-  SMALL_FILTER_L2S = 6, // A filter of this many times L2 can be read from L3 again and again.
-  STREAMED_FILTER_L2S = 4,
+  TILE_START_STEPS = 4,    // The steps of depth that starting and finishing a tile is worth.
+  SMALL_FILTER_L2S = 6,    // A filter of this many times L2 can be read from L3 again and again.
+  STREAMED_FILTER_L2S = 4, // One this large has left the caches by the time it is read.
   // The tiles in a block that keep a panel busy while the next arrives from L3, or from memory.
   L3_BLOCK_TILES = 3,
   MEMORY_BLOCK_TILES = 12,
   FEWEST_BLOCK_PANELS = 4, // Narrower sums are slow to collect.
 };
-
-// How much of the shorter of multiplying and streaming the longer fails to hide, and what it costs
-// to pack or spread a filter, as a multiple of streaming it.
-#define UNHIDDEN_SHARE 0.25
-#define SPREAD_FILTER_STREAMS 1.5
-
-// A few cores together use up the bandwidth of memory; larger machines have more of it.
-static double stream_bytes_per_cycle(const Target *target) {
-  return fmin(4, 6 / sqrt(target->threads));
-}
-
-double packing_cycles(const Target *target, double floats) {
-  return SPREAD_FILTER_STREAMS * floats * sizeof(float) / stream_bytes_per_cycle(target);
-}
 
 double bilinear_cycles(const Target *target, BilinearSize size) {
   TileProblem problem = {.rows = size.patches, .columns = size.outputs};
@@ -36,9 +20,9 @@ double bilinear_cycles(const Target *target, BilinearSize size) {
   double depth = (double)size.points * (double)size.inputs;
   double multiplying =
       (depth + (double)size.points * TILE_START_STEPS) * tiling_cycles(target, problem, &tiling);
-  double streaming = depth * (double)size.outputs * sizeof(float) / stream_bytes_per_cycle(target);
-  double cycles = fmax(multiplying, streaming) + UNHIDDEN_SHARE * fmin(multiplying, streaming);
-  cycles += size.fixed ? 0 : packing_cycles(target, depth * (double)size.outputs);
+  double filter = depth * (double)size.outputs;
+  double cycles = cycles_while_streaming(target, multiplying, filter);
+  cycles += size.fixed ? 0 : packing_cycles(target, filter);
   // Finding the ends of a patch costs about as much as one more vector.
   int64_t vectors =
       divide_up(size.inputs, target->lanes) + divide_up(size.outputs, target->lanes) + 2;
@@ -46,8 +30,11 @@ double bilinear_cycles(const Target *target, BilinearSize size) {
          (double)size.points * (double)size.patches * (double)vectors * size.transform_cycles;
 }
 
+bool panels_are_runs(const Target *target, const Tiling *tiling, Axis outputs) {
+  return outputs.strides[SLOT_B] == 1 && outputs.count % (tiling->vectors * target->lanes) == 0;
+}
+
 // Gives the filter as an image of one patch for each panel, whose channels are the panel's
-// elements. It is packed first, unless the rows of each panel are already runs of adjacent
 // elements.
 static Placed panels_as_images(Plan *plan, const Product *product, Placed filter,
                                Transform *transform) {
@@ -60,7 +47,7 @@ static Placed panels_as_images(Plan *plan, const Product *product, Placed filter
   for (int i = 0; i < 3; i++) {
     packing.depth.axes[i] = (Axis){filter.dims[order[i]], {[SLOT_B] = filter.strides[order[i]]}};
   }
-  if (filter.strides[0] == 1 && filter.dims[0] % width == 0) {
+  if (panels_are_runs(&plan->target, &product->tiling, packing.columns)) {
     *transform = (Transform){
         .channels = {product->panel_stride, {0}}, .run = width, .run_stride = filter.strides[1]};
   } else {
@@ -101,8 +88,21 @@ static int64_t dividing_panels(int64_t panels, int64_t limit, int64_t multiple) 
   return block;
 }
 
+static ProductTraffic bilinear_traffic(const Target *target, const Bilinear *bilinear) {
+  const Transform *input = &bilinear->input, *output = &bilinear->output.transform;
+  TileProblem problem = {.rows = transform_patches(input), .columns = output->channels.count};
+  double depth = (double)transform_points(input) * (double)input->channels.count;
+  int64_t pixels = output->images.count * output->down.pixels.count * output->across.pixels.count;
+  return (ProductTraffic){.cycles =
+                              depth * tiling_cycles(target, problem, &bilinear->product.tiling),
+                          .a = (double)problem.rows * depth,
+                          .b = depth * (double)problem.columns,
+                          .result = (double)pixels * (double)problem.columns};
+}
+
 // Small filters are read again for every few patches, whose points then never leave L2. Large ones
-// are read as seldom as possible, past points that an earlier step has spread.
+// are read as seldom as possible. If the threads do better to share out the columns, an earlier
+// step spreads the points for all of them.
 static void choose_patch_blocks(const Target *target, Bilinear *bilinear) {
   Product *product = &bilinear->product;
   const Tiling *tiling = &product->tiling;
@@ -116,7 +116,8 @@ static void choose_patch_blocks(const Target *target, Bilinear *bilinear) {
   int64_t tiles = small ? larger(l2 / 2 / (points * inputs * tiling->rows), L3_BLOCK_TILES)
                         : MEMORY_BLOCK_TILES;
   int64_t blocks = divide_up(tiling->tiles, tiles);
-  bilinear->spreads = small || blocks >= target->threads;
+  bilinear->spreads = small || blocks >= target->threads ||
+                      threads_prefer_rows(target, bilinear_traffic(target, bilinear));
   if (bilinear->spreads) {
     blocks = smaller(round_up(blocks, target->threads), tiling->tiles);
   }
@@ -139,6 +140,7 @@ static void arrange_product(const Target *target, Bilinear *bilinear) {
   lay_out_points(output, block_rows(product), block_panels(product) * width);
   product->rows = (Nest){1, {{patches, {input->patch_stride, 0, output->patch_stride}}}};
   product->depth = (Nest){1, {{inputs, {1, width}}}};
+  choose_sum_blocks(product);
   product->columns = (Axis){round_up(outputs, target->lanes), {0, 1, 1}};
   product->panel_stride = inputs * width;
   product->prefetch_distances[SLOT_A] = input->point_stride;

@@ -45,10 +45,7 @@ static double estimate_cycles(const Target *target, const Product *product, cons
   if (columns->strides[SLOT_A] != 0 && columns->strides[SLOT_A] != 1) {
     return INFINITY;
   }
-  TileProblem problem = {.rows = nest_steps(&product->rows),
-                         .columns = columns->count,
-                         .scattered_rows = product->rows.rank > 1,
-                         .lane_wise = columns->strides[SLOT_A] != 0};
+  TileProblem problem = tile_problem(product);
   Tiling tiling = choose_tiling(target, problem);
   double depth = (double)nest_steps(&product->depth);
   double batches = (double)nest_steps(&product->batches);

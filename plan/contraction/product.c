@@ -14,13 +14,6 @@ static void merge_loops(Product *product) {
   }
 }
 
-static TileProblem tile_problem(const Product *product) {
-  return (TileProblem){.rows = nest_steps(&product->rows),
-                       .columns = product->columns.count,
-                       .scattered_rows = product->rows.rank > 1,
-                       .lane_wise = is_lane_wise(product)};
-}
-
 // Tiles that stay within the innermost loop of rows are cheaper to address. So the outer loops
 // become batches, if that loop tiles well and b is small enough to be read again for each.
 static void batch_outer_rows(const Target *target, Product *product) {

@@ -45,6 +45,8 @@ typedef struct {
   // The first `pass_rank` depth loops count as one, of which each pass takes `pass_steps`. With a
   // rank of 0 there is one pass.
   int64_t pass_rank, pass_steps;
+  // If `sum_turns` is not 0, the sums start from zero after that many turns of this depth loop.
+  int64_t sum_level, sum_turns;
 } Blocking;
 
 // result[batch, row, column] = epilogue(Σ a[batch, row, depth] · b[batch, depth, column]).

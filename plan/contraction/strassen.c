@@ -55,12 +55,16 @@ static bool weights_may_grow(const Plan *plan, double growth) {
   return floats * sizeof(float) * growth <= MOST_GROWN_BYTES;
 }
 
-// Otherwise b is packed before it is spread.
-static bool panels_are_runs(const Target *target, const Product *product, BilinearSize size) {
+// To pack a b that changes, where it cannot be spread from where it lies.
+static double extra_packing_cycles(const Target *target, const Product *product, BilinearSize size,
+                                   int64_t parts) {
   Tiling tiling =
       choose_tiling(target, (TileProblem){.rows = size.patches, .columns = size.outputs});
-  return product->columns.strides[SLOT_B] == 1 &&
-         size.outputs % (tiling.vectors * target->lanes) == 0;
+  Axis outputs = product->columns;
+  outputs.count = size.outputs;
+  double floats = (double)(parts * size.inputs) * (double)(parts * size.outputs);
+  return size.fixed || panels_are_runs(target, &tiling, outputs) ? 0
+                                                                 : packing_cycles(target, floats);
 }
 
 static int64_t choose_parts(const Plan *plan, const Product *product, bool fixed) {
@@ -86,10 +90,8 @@ static int64_t choose_parts(const Plan *plan, const Product *product, bool fixed
                          .fixed = fixed,
                          .transform_cycles = TRANSFORM_CYCLES};
     double cycles = bilinear_cycles(target, size) +
+                    extra_packing_cycles(target, product, size, parts) +
                     direct * (double)(whole.outputs - columns) / (double)whole.outputs;
-    if (!fixed && !panels_are_runs(target, product, size)) {
-      cycles += packing_cycles(target, (double)whole.inputs * (double)columns);
-    }
     if (cycles < WORTH_THE_MEMORY * best &&
         (!fixed || weights_may_grow(plan, (double)points / (double)(parts * parts)))) {
       best = cycles;

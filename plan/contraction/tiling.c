@@ -14,6 +14,13 @@ enum {
   MAX_ROW_POINTERS = 8,     // More would not stay in the integer registers.
 };
 
+TileProblem tile_problem(const Product *product) {
+  return (TileProblem){.rows = nest_steps(&product->rows),
+                       .columns = product->columns.count,
+                       .scattered_rows = product->rows.rank > 1,
+                       .lane_wise = is_lane_wise(product)};
+}
+
 static double tile_cycles(int64_t rows, int64_t vectors, bool lane_wise) {
   double loads = (double)(vectors + (lane_wise ? rows * vectors : rows));
   double busiest = fmax((double)(rows * vectors) / 2, fmax(loads * 0.6, FMA_LATENCY * 1.1));
@@ -76,13 +83,35 @@ static void choose_passes(Product *product, int64_t most) {
       round_up(divide_up(outer, passes), product->depth.rank > 1 ? 1 : LINE_FLOATS);
 }
 
-// Cuts further until every thread gets the same number of tasks. Cutting the larger operand keeps
-// the threads from all reading the whole of it.
+void choose_sum_blocks(Product *product) {
+  // Passes keep most depths short. Up to this one, blocks are not worth their time.
+  if (pass_depth(product) <= (int64_t)2 * RUNNING_ADDENDS) {
+    return;
+  }
+  int64_t level = product->depth.rank - 1, room = RUNNING_ADDENDS;
+  while (product->depth.axes[level].count <= room) {
+    room /= product->depth.axes[level--].count;
+  }
+  product->blocking.sum_level = level;
+  product->blocking.sum_turns = room;
+}
+
+static ProductTraffic product_traffic(const Target *target, const Product *product) {
+  TileProblem problem = tile_problem(product);
+  double rows = (double)problem.rows, columns = (double)problem.columns;
+  double depth = (double)nest_steps(&product->depth);
+  return (ProductTraffic){.cycles = depth * tiling_cycles(target, problem, &product->tiling),
+                          .a = rows * depth,
+                          .b = depth * columns,
+                          .result = rows * columns};
+}
+
+// Cuts further until every thread gets the same number of tasks.
 static void share_among_threads(const Target *target, const Product *product, Blocking *blocking) {
   const Tiling *tiling = &product->tiling;
   int64_t threads = target->threads;
   int64_t batches = nest_steps(&product->batches);
-  bool by_columns = product->columns.count > nest_steps(&product->rows) &&
+  bool by_columns = !threads_prefer_rows(target, product_traffic(target, product)) &&
                     (tiling->panels % threads == 0 || tiling->panels >= 8 * threads);
   for (int attempt = 0; attempt < 2; attempt++, by_columns = !by_columns) {
     int64_t tasks = batches * blocking->row_blocks * blocking->column_blocks;
@@ -101,6 +130,7 @@ void choose_blocks(const Target *target, Product *product) {
   int64_t width = tiling->vectors * target->lanes;
   int64_t panel = larger(nest_steps(&product->depth), 1) * width;
   choose_passes(product, smaller(l2 / 8 / width, RUNNING_ADDENDS));
+  choose_sum_blocks(product);
   int64_t tile = larger(pass_depth(product), 1) * tiling->rows;
 
   int64_t tiles, panels;
