@@ -5,11 +5,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import counting, footprint, inference, prediction, product, relu, training
+from . import counting, footprint, inference, prediction, product, relu, scaling, training
 from .setting import Setting
 
 BENCHMARKS = {
     "inference": inference.run,
+    "scaling": scaling.run,
     "product": product.run,
     "footprint": footprint.run,
     "counting": counting.run,
