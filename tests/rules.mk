@@ -1,11 +1,11 @@
 # Each tests/AREA/NAME_test.c is a cmocka program. Other sources under tests/ are shared by all.
-# Each tests/AREA/NAME_test.sh is a script that tests the built command from outside.
+# Each tests/AREA/NAME_test.sh or .py is a script that tests the built command from outside.
 
 TEST_SOURCES := $(call files_in,tests,*_test.c)
 FUZZ_SOURCES := $(call files_in,tests/fuzz,*_fuzz.c)
 TEST_SUPPORT_SOURCES := $(filter-out $(TEST_SOURCES) tests/fuzz/%,$(call files_in,tests,*.c))
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(BUILD)/%)
-TEST_SCRIPTS := $(call files_in,tests,*_test.sh)
+TEST_SCRIPTS := $(call files_in,tests,*_test.sh) $(call files_in,tests,*_test.py)
 TEST_SUPPORT := $(BUILD)/obj/libtests.a
 
 .PHONY: test test-programs coverage fuzz fuzzers
