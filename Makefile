@@ -26,7 +26,7 @@ LDLIBS += -lyaml -ljansson -lz -lm -ldl -pthread
 files_in = $(sort $(shell find $(wildcard $(1)) /dev/null -type f -name '$(2)'))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(patsubst $(BUILD)/%,%,$(1)))
 
-LIBRARY_FOLDERS := support ir grammar frontend passes plan runtime report driver
+LIBRARY_FOLDERS := support ir formats grammar frontend passes plan predict runtime verify report driver
 COMMAND_SOURCES := $(call files_in,driver/command,*.c)
 LIBRARY_SOURCES := $(filter-out $(COMMAND_SOURCES),$(call files_in,$(LIBRARY_FOLDERS),*.c))
 CODEGEN_SOURCES := $(call files_in,codegen,*.c)

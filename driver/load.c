@@ -1,7 +1,7 @@
 // Finds out what kind of model a name stands for, and hands it to its front end.
 #include "driver/session.h"
 
-#include "runtime/tensor_file.h"
+#include "formats/tensor_file.h"
 
 #include <sys/stat.h>
 

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "driver/options.h"
-#include "passes/backward.h"
-#include "plan/target.h"
-#include "report/format.h"
+#include "passes/transform/gradients/backward.h"
+#include "plan/cpu.h"
+#include "report/formats/format.h"
 
 // The exit statuses.
 typedef enum { STATUS_OK, STATUS_BAD_INPUT, STATUS_BAD_USAGE, STATUS_CHECK_FAILED } Status;

@@ -1,4 +1,4 @@
-/* The grammar of `.net`. Its actions only build the tree of frontend/syntax.h.
+/* The grammar of `.net`. Its actions only build the tree of grammar/syntax.h.
  *
  * It never sees a line end: grammar/filter.c turns those that count into END, and adds an END
  * before every closing brace. After an error the filter also skips to the next statement or block.
@@ -15,7 +15,7 @@
 %param {Parser *parser}
 
 %code requires {
-#include "frontend/syntax.h"
+#include "grammar/syntax.h"
 
 typedef struct Parser Parser;
 }

@@ -1,6 +1,6 @@
 #include "ir/builder.h"
 
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 
 #include <assert.h>
 #include <string.h>

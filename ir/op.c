@@ -3,7 +3,7 @@
 
 #include "ir/ops/elementwise.h"
 #include "ir/ops/reductions.h"
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 
 const OpDef *op_find(const char *name) {
   for (const OpFamily *const *family = op_families; *family; family++) {

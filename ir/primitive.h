@@ -6,7 +6,7 @@
 
 typedef enum {
   PRIMITIVE_NONE,
-  PRIMITIVE_SOURCE,  // An input, weight or literal. See ir/ops/sources.h.
+  PRIMITIVE_SOURCE,  // An input, weight or literal. See ir/sources.h.
   PRIMITIVE_IOTA,    // 0, 1, 2… as an i64 vector.
   PRIMITIVE_MAP,     // `OpDef.scalar` on each element, with NumPy's broadcasting.
   PRIMITIVE_RESHAPE, // The same elements in the same row-major order.

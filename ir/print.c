@@ -1,7 +1,7 @@
 // The graph as text, a node to a line:
 //
 //   %3: f32[1, 64, 112, 112] = conv2d(%0, %1, none, stride=[2, 2], …)  # conv1
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 // Element types and shapes.
 #pragma once
 
-#include "ir/size.h"
+#include "ir/sizes/size.h"
 
 // Room for the rank limit and for the axes that a decomposition adds.
 enum { MAX_RANK = 24 };

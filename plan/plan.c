@@ -2,7 +2,7 @@
 // can run ahead.
 #include "plan/plan.h"
 
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 
 #include <assert.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "ir/graph.h"
-#include "plan/target.h"
+#include "plan/cpu.h"
 #include "support/map.h"
 
 // Every buffer starts on this boundary and is followed by this many readable bytes, so that a

@@ -1,7 +1,7 @@
 // Shared by the sections, the budgets and the diff.
 #include "report/figures.h"
 
-#include "report/page.h"
+#include "report/pages/page.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // What the keys of a report's figures mean to a reader.
 #pragma once
 
-#include "report/tree.h"
+#include "support/tree.h"
 
 // A phase of a step, with the map that holds its `total` and `ops`.
 typedef struct {

@@ -3,7 +3,7 @@
 // they run.
 #include "report/outline.h"
 
-#include "passes/subtotals.h"
+#include "passes/analysis/subtotals.h"
 #include "support/map.h"
 
 #include <string.h>

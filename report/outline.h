@@ -1,7 +1,7 @@
 // The rows of a phase, nested under their modules.
 #pragma once
 
-#include "report/tree.h"
+#include "support/tree.h"
 
 typedef struct Outline Outline;
 

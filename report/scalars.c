@@ -1,5 +1,5 @@
 // Numbers and strings as the formats spell them.
-#include "report/writers.h"
+#include "report/formats/writers.h"
 
 #include <math.h>
 #include <string.h>

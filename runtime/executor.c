@@ -1,8 +1,8 @@
 // Every step is bound once to its function and its addresses, so that a run is a loop of calls.
 #include "runtime/executor.h"
 
-#include "ir/ops/sources.h"
-#include "runtime/storage.h"
+#include "ir/sources.h"
+#include "runtime/buffers.h"
 
 #include <inttypes.h>
 

@@ -9,8 +9,8 @@
 // Tensors are row-major, at their run-time types.
 #pragma once
 
-#include "runtime/machine.h"
-#include "runtime/weights.h"
+#include "runtime/host/machine.h"
+#include "runtime/values/weights.h"
 
 typedef struct Executor Executor;
 

@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "ir/graph.h"
-#include "report/tree.h"
+#include "support/tree.h"
 
 Arena *test_arena(void);
 Diags *test_diags(void); // New and empty.

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "driver/session.h"
-#include "runtime/hooks.h"
+#include "runtime/training/hooks.h"
 
 #include <locale.h>
 #include <netc.h>

@@ -1,10 +1,10 @@
 // `--emit dot`: the graph for Graphviz. Modules are clusters, `--depth` folds them into single
 // boxes, and the more FLOPs a box has, the deeper its colour. Weights are not drawn.
 #include "driver/session.h"
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 #include "report/figures.h"
 #include "report/outline.h"
-#include "report/page.h"
+#include "report/pages/page.h"
 #include "support/map.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 // what they leave becomes the object's data.
 #include "driver/running/program.h"
 
-#include "runtime/storage.h"
+#include "runtime/buffers.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 // --emit onnx: the model with the weights that --run would use.
 #include "driver/session.h"
-#include "frontend/onnx/export.h"
-#include "passes/rewrite.h"
+#include "frontend/onnx/export/export.h"
+#include "passes/transform/rewrite.h"
 #include "plan/plan.h"
-#include "runtime/weights.h"
+#include "runtime/values/weights.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 // --compare: checks that variants give the first one's outputs, then times and ranks them. They
 // take turns run by run, so that a machine that slows down slows them all.
-#include "driver/running/agreement.h"
 #include "driver/running/variants.h"
-#include "runtime/timing.h"
+#include "runtime/measure/timing.h"
+#include "verify/agreement.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "driver/session.h"
-#include "report/budget.h"
-#include "report/cost_tree.h"
+#include "report/checks/budget.h"
+#include "report/sections/cost.h"
 
 // The options that shape a cost report, parsed once for any number of models.
 typedef struct {

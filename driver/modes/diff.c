@@ -1,7 +1,7 @@
 // `--diff OLD NEW`. Each side is a saved report, or a model that is counted now under the options.
-#include "report/diff.h"
+#include "report/checks/diff.h"
 #include "driver/modes/cost.h"
-#include "report/document.h"
+#include "formats/document.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 // `--list`: the zoo with what each model costs, or one model's settings and weights.
 #include "driver/modes/cost.h"
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 
 static void add_weight(Tree *weights, const Storage *storage, const Value *value) {
   static const char *const roles[] = {[ROLE_PARAMETER] = "parameter",

@@ -1,6 +1,6 @@
 // --run: compiles the model, runs it once, and writes or summarises its outputs.
 #include "driver/running/program.h"
-#include "runtime/tensor_file.h"
+#include "formats/tensor_file.h"
 
 #include <math.h>
 

@@ -4,9 +4,9 @@
 
 #include "driver/modes/train_data.h"
 #include "driver/running/program.h"
-#include "ir/ops/sources.h"
-#include "passes/optimizer.h"
-#include "runtime/tensor_file.h"
+#include "formats/tensor_file.h"
+#include "ir/sources.h"
+#include "passes/transform/gradients/optimizer.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/session.h"
-#include "runtime/hooks.h"
+#include "runtime/training/hooks.h"
 
 typedef struct Training Training;
 

@@ -1,6 +1,6 @@
 #include "driver/modes/train_data.h"
 
-#include "runtime/tensor_file.h"
+#include "formats/tensor_file.h"
 
 // Enough that steps differ, and few enough that the loss visibly falls.
 enum { RANDOM_BATCHES = 4 };

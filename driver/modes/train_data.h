@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/session.h"
-#include "runtime/trainer.h"
+#include "runtime/training/trainer.h"
 
 // Reads `--labels`, if it is given, and completes the request with the loss that suits the model
 // and the labels. `labels->data` stays null without the option.

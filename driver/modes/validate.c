@@ -1,8 +1,8 @@
 // --validate: the four comparisons of docs/validation.md. The model is compiled three times, and
 // only one of them is in memory at once: plain with counters, tuned with counters, and tuned.
-#include "driver/running/agreement.h"
-#include "driver/running/audit.h"
 #include "driver/running/profile.h"
+#include "verify/agreement.h"
+#include "verify/audit.h"
 
 // Some CPUs add beside their FMA units, so code can pass the FMA peak, though not by more than
 // this.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/running/program.h"
-#include "runtime/timing.h"
+#include "runtime/measure/timing.h"
 
 typedef struct {
   const Group *group;

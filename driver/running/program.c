@@ -1,7 +1,7 @@
 #include "driver/running/program.h"
 
-#include "passes/rewrite.h"
-#include "runtime/tensor_file.h"
+#include "formats/tensor_file.h"
+#include "passes/transform/rewrite.h"
 
 Machine *program_machine(Session *session) {
   Target target;

@@ -1,6 +1,6 @@
 #include "driver/running/variants.h"
 
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 
 static bool same_weight_shapes(const Graph *a, const Graph *b) {
   bool same = a->weights.count == b->weights.count;

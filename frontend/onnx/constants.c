@@ -2,7 +2,7 @@
 // first uses one decides where it can, and its type and size decide otherwise.
 #include "frontend/onnx/importer.h"
 
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 
 #include <inttypes.h>
 #include <string.h>

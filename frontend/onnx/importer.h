@@ -1,9 +1,9 @@
 // The state of one import, and the steps that onnx_load takes. Rules see only rule.h.
 #pragma once
 
-#include "frontend/onnx/evaluate.h"
+#include "frontend/onnx/file/stored.h"
+#include "frontend/onnx/folding/evaluate.h"
 #include "frontend/onnx/names.h"
-#include "frontend/onnx/stored.h"
 
 // What a name in an ONNX graph stands for.
 typedef struct {

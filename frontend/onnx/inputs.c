@@ -2,7 +2,7 @@
 // by -D or --symbolic through its name, or, for a batch axis, by default.
 #include "frontend/onnx/importer.h"
 
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "frontend/onnx/importer.h"
 
 #include "ir/ops/movement.h"
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 
 #include <string.h>
 

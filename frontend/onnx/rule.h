@@ -7,7 +7,7 @@
 #include "frontend/onnx/importer.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/movement.h"
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 
 typedef struct OnnxRule OnnxRule;
 

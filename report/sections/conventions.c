@@ -1,78 +1,61 @@
-// `--convention all`: the tools' totals side by side, then the ops in which they part from netc's
-// MACs.
-#include "report/figures.h"
-#include "report/sections/sections.h"
+// `--convention all`. Each tool's total is netc's MACs, once or twice, plus what it counts
+// differently. Those differences are given op by op, so they add up to the whole gap.
+#include "passes/analysis/subtotals.h"
+#include "report/sections/cost.h"
 #include "support/map.h"
 
-static const Tree *counts_of(const Tree *convention, bool backward) {
-  return backward ? tree_get(convention, "backward") : convention;
-}
-
-static void totals_table(Page *page, const Tree *all) {
-  Table *table = table_new(page);
-  table_column(table, "Convention", COLUMN_TEXT);
-  table_column(table, "Count", COLUMN_NUMBER);
-  table_column(table, "Backward", COLUMN_NUMBER);
-  table_column(table, "A MAC is", COLUMN_NUMBER);
-  table_column(table, "Tool", COLUMN_NAME);
-  for (const Tree *convention = all->first; convention; convention = convention->next) {
-    table_row(table, TONE_PLAIN);
-    table_cell(table, convention->key);
-    table_figure(table, convention, "count");
-    table_figure(table, counts_of(convention, true), "count");
-    table_figure(table, convention, "per_mac");
-    table_figure(table, convention, "tool");
-  }
-  page_table(page, table);
-}
-
-// The cells of one convention, by op.
-static Map difference_cells(Arena *arena, const Tree *counts) {
-  Map cells = {0};
-  for (const Tree *op = tree_first(tree_get(counts, "uncounted")); op; op = op->next) {
-    map_put(arena, &cells, op->string, "no rule");
-  }
-  for (const Tree *op = tree_first(tree_get(counts, "differences")); op; op = op->next) {
-    const char *sign = op->kind == TREE_INTEGER && op->integer > 0 ? "+" : "";
-    map_put(arena, &cells, op->key, string_format(arena, "%s%s", sign, figure_text(arena, op)));
-  }
-  return cells;
-}
-
-static void differences_table(Page *page, const Tree *all, const Tree *phase, bool backward) {
-  Table *table = table_new(page);
-  table_column(table, backward ? "Backward op" : "Op", COLUMN_NAME);
-  Map *cells = NEW_ARRAY(page->arena, Map, all->count);
-  int column = 0;
-  for (const Tree *convention = all->first; convention; convention = convention->next) {
-    table_column(table, convention->key, COLUMN_NUMBER);
-    cells[column++] = difference_cells(page->arena, counts_of(convention, backward));
-  }
-  for (const Tree *op = tree_first(tree_get(phase, "by_op")); op; op = op->next) {
-    bool differs = false;
-    for (int c = 0; c < all->count; c++) {
-      differs = differs || map_get(&cells[c], op->key);
-    }
-    if (!differs) {
-      continue;
-    }
-    table_row(table, TONE_PLAIN);
-    table_cell(table, op->key);
-    for (int c = 0; c < all->count; c++) {
-      const char *cell = map_get(&cells[c], op->key);
-      table_cell(table, cell ? cell : "0");
+static void add_uncounted_ops(Tree *list, const Ledger *ledger) {
+  Map listed = {0};
+  for (int i = 0; i < ledger->row_count; i++) {
+    const CostRow *row = &ledger->rows[i];
+    const char *op = cost_op_name(row->node);
+    if (row->tally && row->tally->uncounted && !map_get(&listed, op)) {
+      map_put(list->arena, &listed, op, op);
+      tree_add_string(list, NULL, op);
     }
   }
-  page_table(page, table);
 }
 
-void section_conventions(Page *page, const Tree *report) {
-  const Tree *all = tree_get(report, "conventions");
-  totals_table(page, all);
-  page_line(page, TONE_PLAIN,
-            "Each count is netc's MACs, once or twice, plus what the tool counts differently:");
-  differences_table(page, all, report, false);
-  if (tree_get(report, "backward")) {
-    differences_table(page, all, tree_get(report, "backward"), true);
+static void add_counts(Tree *entry, Calc *calc, const Convention *convention,
+                       const Ledger *ledger) {
+  tree_add_size(entry, "count", ledger->total.of[FIGURE_TALLY]);
+  Tree *by_op = tree_add_map(entry, "by_op");
+  Tree *differences = tree_add_map(entry, "differences");
+  Subtotals ops = subtotals_by_op(calc, ledger);
+  for (int i = 0; i < ops.count; i++) {
+    const Size *of = ops.items[i]->figures.of;
+    Size difference =
+        size_sub(calc, of[FIGURE_TALLY], size_times(calc, convention->per_mac, of[FIGURE_MACS]));
+    tree_add_size(by_op, ops.items[i]->name, of[FIGURE_TALLY]);
+    if (!size_is(difference, 0)) {
+      tree_add_size(differences, ops.items[i]->name, difference);
+    }
   }
+  add_uncounted_ops(tree_add_list(entry, "uncounted"), ledger);
+}
+
+bool report_add_conventions(Tree *report, const CostRequest *request, const Storage *model,
+                            Calc *calc) {
+  const Backward *backward = request->backward;
+  Storage step = backward ? storage_of(calc->arena, backward->graph, model->precision) : *model;
+  Tree *all = tree_add_map(report, "conventions");
+  for (const Convention *const *each = conventions; *each; each++) {
+    Ledger ledger = cost_forward(calc, model, convention_forward(*each, calc, model->graph));
+    if (!ledger_check(&ledger, request->diags)) {
+      return false;
+    }
+    Tree *entry = tree_add_map(all, (*each)->name);
+    tree_add_string(entry, "tool", (*each)->tool);
+    tree_add_integer(entry, "per_mac", (*each)->per_mac);
+    add_counts(entry, calc, *each, &ledger);
+    if (backward) {
+      ledger = cost_phase(calc, model->graph, backward, &step, PHASE_BACKWARD,
+                          convention_backward(*each, calc, model->graph, backward));
+      if (!ledger_check(&ledger, request->diags)) {
+        return false;
+      }
+      add_counts(tree_add_map(entry, "backward"), calc, *each, &ledger);
+    }
+  }
+  return true;
 }

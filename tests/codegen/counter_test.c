@@ -1,8 +1,8 @@
 // The counting pass on IR written by hand, so that no generator of ours is involved.
 #include "tests/harness.h"
 
-#include "codegen/counter.h"
-#include "codegen/unit.h"
+#include "codegen/compile/counter.h"
+#include "codegen/compile/unit.h"
 
 #include <llvm-c/IRReader.h>
 #include <string.h>

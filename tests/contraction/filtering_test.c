@@ -1,6 +1,6 @@
 // Every set of Winograd's matrices that the planner may ask for, against the definition of a
 // convolution: output i takes pixel j times tap k exactly when j = i · stride + k.
-#include "plan/contraction/algorithms.h"
+#include "plan/cpu/contraction/algorithms.h"
 #include "tests/harness.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "tests/harness.h"
 
-#include "driver/devices/device.h"
+#include "predict/device.h"
 #include "support/embedded.h"
 #include "support/file.h"
 

@@ -1,7 +1,7 @@
 // --run, --time, --compare and the kinds of --emit that show code. No test depends on a speed.
 #include "tests/harness.h"
 
-#include "runtime/tensor_file.h"
+#include "formats/tensor_file.h"
 
 static const char LOOKUP[] = "net n(ids: i64[3], x: f32[3, 1]) {\n"
                              "  table = cast(arange(8), 'f32') |> reshape([4, 2])\n"

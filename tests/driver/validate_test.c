@@ -1,8 +1,8 @@
 // Each check of --validate must be able to fail.
 #include "tests/harness.h"
 
-#include "driver/running/agreement.h"
 #include "ir/op.h"
+#include "verify/agreement.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 // What a model's text makes: names, weights, outputs and settings, however it is laid out, saved
 // or split into files.
 #include "frontend/model.h"
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 #include "support/embedded.h"
 #include "tests/harness.h"
 

@@ -1,5 +1,5 @@
 // Seeds: examples/build/budget.yaml tests/fuzz/budget.yaml
-#include "report/budget.h"
+#include "report/checks/budget.h"
 #include "tests/fuzz/reports.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

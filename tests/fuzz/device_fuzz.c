@@ -1,6 +1,6 @@
 // Seeds: stdlib/devices/*.yaml tests/fuzz/calibrated.yaml
-#include "driver/devices/device.h"
-#include "report/format.h"
+#include "predict/device.h"
+#include "report/formats/format.h"
 #include "support/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

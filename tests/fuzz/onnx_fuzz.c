@@ -1,9 +1,9 @@
 // Imports the input as a model, counts it, and loads the weights that it holds.
 // Seeds: /usr/share/libonnx-testdata/data/node/*/model.onnx build/onnx-seeds/*.onnx
 #include "frontend/model.h"
-#include "frontend/onnx/proto.h"
-#include "frontend/onnx/stored.h"
-#include "ir/ops/sources.h"
+#include "frontend/onnx/file/proto.h"
+#include "frontend/onnx/file/stored.h"
+#include "ir/sources.h"
 #include "support/map.h"
 #include "tests/fuzz/protobuf.h"
 

@@ -2,7 +2,7 @@
 // Changing bytes at random would hardly ever add an axis or an input and leave the file readable.
 #pragma once
 
-#include "frontend/onnx/wire.h"
+#include "frontend/onnx/file/wire.h"
 
 #include <stdlib.h>
 #include <string.h>

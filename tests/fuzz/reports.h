@@ -1,8 +1,8 @@
 // What the fuzzers of budgets and saved reports share.
 #pragma once
 
-#include "report/document.h"
-#include "report/format.h"
+#include "formats/document.h"
+#include "report/formats/format.h"
 #include "support/file.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 // Seeds: tests/fuzz/saved_report.*
-#include "report/diff.h"
+#include "report/checks/diff.h"
 #include "tests/fuzz/reports.h"
 
 static void compare(Arena *arena, const Tree *old, const Tree *new, Diags *diags) {

@@ -1,7 +1,7 @@
 // What the fuzzers of tensor files share: parse the input, then read every byte that came of it.
 #pragma once
 
-#include "runtime/tensor_file.h"
+#include "formats/tensor_file.h"
 #include "support/map.h"
 
 typedef bool ParseTensors(Arena *arena, const char *path, Bytes bytes, TensorList *tensors,

@@ -1,8 +1,8 @@
 #include "tests/harness.h"
 
-#include "ir/polynomial.h"
+#include "ir/sizes/polynomial.h"
 #include "ir/tensor.h"
-#include "runtime/random.h"
+#include "runtime/values/random.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 // Each rule of docs/conventions.md on a small model, with the figure worked out from the rule.
-#include "passes/conventions/convention.h"
+#include "passes/analysis/conventions/convention.h"
 #include "tests/layers/models.h"
 
 static const char inputs[] = "v: f32[4], m: f32[3, 4], t: f32[2, 3, 4], x: f32[2, 4, 6, 9], "

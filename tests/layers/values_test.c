@@ -1,7 +1,7 @@
 // Runs each line of values.txt as plain code. Its output and gradients must give PyTorch's
 // fingerprints, and the FLOPs that it executes must be those counted.
-#include "ir/ops/sources.h"
-#include "passes/backward.h"
+#include "ir/sources.h"
+#include "passes/transform/gradients/backward.h"
 #include "runtime/executor.h"
 #include "tests/harness.h"
 

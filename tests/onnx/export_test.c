@@ -1,6 +1,6 @@
 // Exports `.net` models and imports them again. Each must keep its MACs and its outputs, and be
 // written with the op that runtimes expect. tests/peers/onnx_round_trip.py asks ONNX Runtime too.
-#include "frontend/onnx/proto.h"
+#include "frontend/onnx/file/proto.h"
 #include "tests/harness.h"
 #include "tests/onnx/outputs.h"
 

@@ -1,7 +1,7 @@
 #include "tests/onnx/model_text.h"
 
-#include "frontend/onnx/schema.h"
-#include "frontend/onnx/wire.h"
+#include "frontend/onnx/file/schema.h"
+#include "frontend/onnx/file/wire.h"
 #include "ir/tensor.h"
 #include "tests/harness.h"
 

@@ -5,8 +5,8 @@
 //
 // FOLDER has a subfolder for each test, and is by default that of Debian's libonnx-testdata. With
 // PREFIX, only the tests whose names start so are run, and refusals are printed too.
-#include "frontend/onnx/stored.h"
-#include "runtime/tensor_file.h"
+#include "formats/tensor_file.h"
+#include "frontend/onnx/file/stored.h"
 #include "tests/harness.h"
 
 #include <glob.h>

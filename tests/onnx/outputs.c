@@ -1,6 +1,6 @@
 #include "tests/onnx/outputs.h"
 
-#include "runtime/tensor_file.h"
+#include "formats/tensor_file.h"
 #include "tests/harness.h"
 
 #include <math.h>

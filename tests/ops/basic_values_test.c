@@ -2,7 +2,7 @@
 // PyTorch's, except that bools add as integers.
 #include "tests/ops/evaluate.h"
 
-#include "passes/backward.h"
+#include "passes/transform/gradients/backward.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "tests/ops/evaluate.h"
 
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 
 static void require(bool ok, const Diags *diags) {
   if (!ok) {

@@ -5,9 +5,9 @@
 #include "ir/ops/elementwise.h"
 #include "ir/ops/movement.h"
 #include "ir/ops/primitives.h"
-#include "ir/ops/sources.h"
-#include "passes/backward.h"
-#include "passes/rewrite.h"
+#include "ir/sources.h"
+#include "passes/transform/gradients/backward.h"
+#include "passes/transform/rewrite.h"
 
 #include <math.h>
 

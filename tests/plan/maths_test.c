@@ -2,7 +2,7 @@
 #include "tests/harness.h"
 
 #include "ir/ops/elementwise.h"
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 #include "runtime/executor.h"
 
 #include <float.h>

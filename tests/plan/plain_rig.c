@@ -1,6 +1,6 @@
 #include "tests/plan/plain_rig.h"
 
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 #include "runtime/executor.h"
 #include "tests/harness.h"
 

@@ -1,9 +1,9 @@
 // The tuned plan gives the plain plan's results, and takes the steps that one would write by hand.
 #include "tests/harness.h"
 
-#include "passes/backward.h"
+#include "passes/transform/gradients/backward.h"
+#include "plan/cpu/nest/nest.h"
 #include "plan/plan.h"
-#include "plan/tuned/nest.h"
 #include "runtime/executor.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 // Amounts and budgets.
-#include "report/amount.h"
+#include "report/checks/amount.h"
 #include "tests/harness.h"
 
 typedef struct {

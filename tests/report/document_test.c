@@ -1,6 +1,6 @@
 // Reading YAML and JSON, and reading back what the writers wrote.
-#include "report/document.h"
-#include "report/format.h"
+#include "formats/document.h"
+#include "report/formats/format.h"
 #include "tests/harness.h"
 
 #include <math.h>

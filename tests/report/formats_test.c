@@ -1,5 +1,5 @@
 // What each format shows, and that a label stays text in all of them.
-#include "report/markup.h"
+#include "report/pages/markup.h"
 #include "tests/harness.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "tests/harness.h"
 
 #include "ir/ops/elementwise.h"
-#include "ir/ops/sources.h"
-#include "plan/plain/nest.h"
+#include "ir/sources.h"
+#include "plan/reference/loops.h"
 #include "runtime/executor.h"
 
 #include <signal.h>

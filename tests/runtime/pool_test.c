@@ -1,7 +1,7 @@
 // Needs no generated code, so that ThreadSanitizer sees every access.
 #include "tests/harness.h"
 
-#include "runtime/machine.h"
+#include "runtime/host/machine.h"
 
 #include <float.h>
 #include <stdatomic.h>

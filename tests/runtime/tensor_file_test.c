@@ -1,7 +1,7 @@
 // The files in data/ were written by NumPy and safetensors themselves: see make.py there.
 #include "tests/harness.h"
 
-#include "runtime/tensor_file.h"
+#include "formats/tensor_file.h"
 
 #define DATA "tests/runtime/data/"
 

@@ -1,8 +1,8 @@
 #include "tests/harness.h"
 
-#include "passes/rewrite.h"
-#include "runtime/tensor_file.h"
-#include "runtime/weights.h"
+#include "formats/tensor_file.h"
+#include "passes/transform/rewrite.h"
+#include "runtime/values/weights.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 // `--train` from files to saved weights, its timings, and what it refuses.
 #include "tests/harness.h"
 
-#include "runtime/dataset.h"
-#include "runtime/tensor_file.h"
+#include "formats/tensor_file.h"
+#include "runtime/training/dataset.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,11 +1,11 @@
 // Writes each node by its rule, and puts the file together. The weights stay pieces of their own,
 // so that they are never copied into a message.
-#include "frontend/onnx/export.h"
+#include "frontend/onnx/export/export.h"
 #include "frontend/onnx/export/writer.h"
+#include "frontend/onnx/file/schema.h"
+#include "frontend/onnx/file/wire.h"
 #include "frontend/onnx/names.h"
-#include "frontend/onnx/schema.h"
-#include "frontend/onnx/wire.h"
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "frontend/onnx/export/writer.h"
 
+#include "frontend/onnx/file/schema.h"
+#include "frontend/onnx/file/wire.h"
 #include "frontend/onnx/names.h"
-#include "frontend/onnx/schema.h"
-#include "frontend/onnx/wire.h"
-#include "ir/ops/sources.h"
+#include "ir/sources.h"
 
 #include <string.h>
 

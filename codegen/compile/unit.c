@@ -1,0 +1,145 @@
+// Generators emit vectors and phi nodes themselves, so a module needs almost no passes: most of the
+// time goes to instruction selection and register allocation.
+#include "codegen/compile/unit.h"
+
+#include "codegen/compile/counter.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+
+static const char PASSES[] = "function(mem2reg,early-cse)";
+
+static void dispose_message(void *message) {
+  LLVMDisposeMessage(message);
+}
+
+const char *llvm_message(Arena *arena, char *message) {
+  arena_defer(arena, dispose_message, message);
+  return message ? message : "";
+}
+
+static void dispose_error_message(void *message) {
+  LLVMDisposeErrorMessage(message);
+}
+
+bool llvm_succeeded(Diags *diags, LLVMErrorRef error) {
+  if (!error) {
+    return true;
+  }
+  char *message = LLVMGetErrorMessage(error);
+  arena_defer(diags->arena, dispose_error_message, message);
+  return diag_fail(diags, NOWHERE, "LLVM failed: %s", message);
+}
+
+static void dispose_unit(void *resource) {
+  Unit *unit = resource;
+  if (unit->machine) {
+    LLVMDisposeBuilder(unit->emitter.builder);
+    LLVMDisposeBuilder(unit->emitter.prologue);
+    LLVMContextDispose(unit->emitter.context);
+    LLVMDisposeTargetMachine(unit->machine);
+  }
+}
+
+Unit *unit_new(Arena *arena, const Target *target, const Target *cpu, Diags *diags) {
+  bool host = !cpu || !*cpu->cpu;
+  const char *triple = host ? llvm_message(arena, LLVMGetDefaultTargetTriple()) : cpu->triple;
+  const char *name = host ? llvm_message(arena, LLVMGetHostCPUName()) : cpu->cpu;
+  const char *features = host ? llvm_message(arena, LLVMGetHostCPUFeatures()) : "";
+  LLVMTargetRef architecture = NULL;
+  char *why = NULL;
+  if (LLVMGetTargetFromTriple(triple, &architecture, &why)) {
+    diag_error(diags, NOWHERE, "this LLVM cannot generate code for %s: %s", triple,
+               llvm_message(arena, why));
+    return NULL;
+  }
+  Unit *unit = NEW(arena, Unit);
+  arena_defer(arena, dispose_unit, unit);
+  unit->diags = diags;
+  unit->machine =
+      LLVMCreateTargetMachine(architecture, triple, name, features, LLVMCodeGenLevelDefault,
+                              LLVMRelocPIC, LLVMCodeModelSmall);
+  LLVMContextRef context = LLVMContextCreate();
+  unit->emitter = (Emitter){.arena = arena,
+                            .target = target,
+                            .context = context,
+                            .module = LLVMModuleCreateWithNameInContext("netc", context),
+                            .builder = LLVMCreateBuilderInContext(context),
+                            .prologue = LLVMCreateBuilderInContext(context)};
+  LLVMSetTarget(unit->emitter.module, triple);
+  LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(unit->machine);
+  LLVMSetModuleDataLayout(unit->emitter.module, layout);
+  LLVMDisposeTargetData(layout);
+  return unit;
+}
+
+const char *kernel_symbol(Arena *arena, const CodeRequest *request, int index) {
+  return string_format(arena, "%s_%d", request->kernels[index]->name, index);
+}
+
+static bool add_counters(Unit *unit, Val function) {
+  const char *unknown = count_flops(&unit->emitter, function);
+  size_t length = 0;
+  return !unknown || diag_fail(unit->diags, NOWHERE,
+                               "internal error: cannot count the FLOPs of '%s' in kernel %s",
+                               unknown, LLVMGetValueName2(function, &length));
+}
+
+// Plain code is counted as it was written. Tuned code is counted as it is timed, which is after
+// the passes have merged equal sums, such as those of a broadcast operand's rows.
+Val unit_add_kernel(Unit *unit, const CodeRequest *request, int index) {
+  Emitter *e = &unit->emitter;
+  const Kernel *kernel = request->kernels[index];
+  Val function = emit_kernel(e, kernel, kernel_symbol(e->arena, request, index));
+  if (request->counted && kernel->family == KERNEL_PLAIN) {
+    return add_counters(unit, function) ? function : NULL;
+  }
+  if (request->counted) {
+    list_push(e->arena, &unit->counted_later, function);
+  }
+  return function;
+}
+
+bool unit_optimize(Unit *unit) {
+  // LLVM ends the process when it meets broken IR anywhere else.
+  char *why = NULL;
+  bool broken = LLVMVerifyModule(unit->emitter.module, LLVMReturnStatusAction, &why);
+  const char *message = llvm_message(unit->emitter.arena, why);
+  if (broken) {
+    return diag_fail(unit->diags, NOWHERE, "internal error: invalid generated code: %s", message);
+  }
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  LLVMErrorRef error = LLVMRunPasses(unit->emitter.module, PASSES, unit->machine, options);
+  LLVMDisposePassBuilderOptions(options);
+  bool ok = llvm_succeeded(unit->diags, error);
+  for (int i = 0; ok && i < unit->counted_later.count; i++) {
+    ok = add_counters(unit, unit->counted_later.items[i]);
+  }
+  return ok;
+}
+
+LLVMMemoryBufferRef unit_generate(Unit *unit, LLVMCodeGenFileType type) {
+  LLVMMemoryBufferRef buffer = NULL;
+  char *why = NULL;
+  if (LLVMTargetMachineEmitToMemoryBuffer(unit->machine, unit->emitter.module, type, &why,
+                                          &buffer)) {
+    diag_error(unit->diags, NOWHERE, "LLVM failed: %s", llvm_message(unit->emitter.arena, why));
+    return NULL;
+  }
+  return buffer;
+}
+
+static void dispose_buffer(void *buffer) {
+  LLVMDisposeMemoryBuffer(buffer);
+}
+
+bool unit_output(Unit *unit, LLVMCodeGenFileType type, Bytes *bytes) {
+  LLVMMemoryBufferRef buffer = unit_generate(unit, type);
+  if (!buffer) {
+    return false;
+  }
+  arena_defer(unit->emitter.arena, dispose_buffer, buffer);
+  *bytes = (Bytes){(const uint8_t *)LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
+  return true;
+}

@@ -1,0 +1,53 @@
+// What the generators of the fused kernels share.
+#pragma once
+
+#include "codegen/emitter.h"
+#include "plan/cpu/attention/attention.h"
+#include "plan/cpu/nest/nest.h"
+
+// The op, with a polynomial in place of libm where there is one. Operands have equal lanes.
+Val emit_fast_scalar(Emitter *e, ScalarOp scalar, DType dtype, const Val *operands);
+// Two f32 factors whose product is exp(x).
+void emit_exp_factors(Emitter *e, Val x, Val *factors);
+// For an x that is not above 0.
+Val emit_exp_of_negative(Emitter *e, Val x);
+// Combines the lanes of a vector, whose number is a power of two.
+Val emit_across_lanes(Emitter *e, ScalarOp scalar, DType dtype, Val vector);
+// Of a square whose side is a power of two.
+void emit_transpose(Emitter *e, Val *rows, int side);
+Val emit_any_lane(Emitter *e, Val mask);
+// Splats a scalar, and leaves a vector as it is.
+Val emit_widened(Emitter *e, Val value, int lanes);
+Val emit_number(Emitter *e, const Term *number, int lanes);
+
+// A list of terms and their values so far. A value that is the same in all lanes is a scalar.
+typedef struct {
+  const Term *terms;
+  Val values[MAX_NEST_TERMS];
+  bool absorbed[MAX_NEST_TERMS]; // A product that is left to the sum that uses it, as two factors.
+  Val factors[MAX_NEST_TERMS][2];
+} Evaluation;
+
+// `uses` counts, for each term, the uses that are not by other terms. It is changed.
+void evaluation_begin(Evaluation *evaluation, const Term *terms, int count, int *uses);
+// Sets the value of a number or a scalar op.
+void evaluate_term(Emitter *e, Evaluation *evaluation, int index);
+// Combines a term into a running reduction.
+Val emit_accumulate(Emitter *e, const Evaluation *evaluation, const Term *reduction, Val so_far,
+                    int lanes);
+
+// An access of a nest at one point, for `lanes` positions along the vector axis.
+typedef struct {
+  const Nest *nest;
+  const Access *access;
+  Val base;
+  const Val *forms; // The value of each of the nest's forms in the first lane.
+  const Val *terms;
+  int lanes;
+} Site;
+
+Val emit_site_load(Emitter *e, const Site *site);
+void emit_site_store(Emitter *e, const Site *site, Val value);
+
+void emit_attention(Emitter *e, const Attention *spec);
+void emit_nest(Emitter *e, const Nest *nest);

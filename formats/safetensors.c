@@ -1,0 +1,172 @@
+// safetensors: eight bytes of length, a JSON header of that length, and the tensors' bytes.
+//
+//   {"fc.bias": {"dtype": "F32", "shape": [10], "data_offsets": [0, 40]}, …}
+#include "formats/stored.h"
+
+#include "support/json.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { LENGTH_BYTES = 8 };
+
+static const char *const type_names[DTYPE_COUNT] = {
+    [DTYPE_F16] = "F16",   [DTYPE_BF16] = "BF16", [DTYPE_F32] = "F32", [DTYPE_F64] = "F64",
+    [DTYPE_I8] = "I8",     [DTYPE_I16] = "I16",   [DTYPE_I32] = "I32", [DTYPE_I64] = "I64",
+    [DTYPE_U8] = "U8",     [DTYPE_U16] = "U16",   [DTYPE_U32] = "U32", [DTYPE_U64] = "U64",
+    [DTYPE_BOOL] = "BOOL",
+};
+
+static bool read_dtype(const FileReader *reader, const json_t *entry, DType *dtype) {
+  const char *name = json_string_value(json_object_get(entry, "dtype"));
+  for (int i = 0; name && i < DTYPE_COUNT; i++) {
+    if (type_names[i] && string_equal(name, type_names[i])) {
+      *dtype = (DType)i;
+      return true;
+    }
+  }
+  return name ? diag_fail(reader->diags, reader->place,
+                          "its type, %.20s, is not one that netc reads", name)
+              : diag_fail(reader->diags, reader->place, "the header gives it no dtype");
+}
+
+static bool read_sizes(const FileReader *reader, const json_t *entry, const char *key,
+                       Shape *sizes) {
+  const json_t *list = json_object_get(entry, key);
+  size_t count = json_array_size(list);
+  if (!limit_check(reader->limits, LIMIT_RANK, count, reader->diags, reader->place)) {
+    return false;
+  }
+  Size *items = NEW_ARRAY(reader->arena, Size, count);
+  bool valid = json_is_array(list);
+  for (size_t i = 0; i < count; i++) {
+    const json_t *item = json_array_get(list, i);
+    items[i] = size_of(json_integer_value(item));
+    valid = valid && json_is_integer(item) && items[i].value >= 0;
+  }
+  *sizes = (Shape){(int)count, items};
+  return valid || diag_fail(reader->diags, reader->place, "its %s must be a list of sizes", key);
+}
+
+static bool read_tensor(const FileReader *reader, const json_t *entry, Bytes data, Tensor *tensor) {
+  Shape range = {0};
+  if (!read_dtype(reader, entry, &tensor->type.dtype) ||
+      !read_sizes(reader, entry, "shape", &tensor->type.shape) ||
+      !read_sizes(reader, entry, "data_offsets", &range)) {
+    return false;
+  }
+  if (range.rank != 2 || shape_extent(range, 0) > shape_extent(range, 1)) {
+    return diag_fail(reader->diags, reader->place, "its data_offsets, %s, are not a range",
+                     shape_text(reader->arena, range));
+  }
+  uint64_t begin = (uint64_t)shape_extent(range, 0);
+  uint64_t end = (uint64_t)shape_extent(range, 1);
+  if (end > data.size) {
+    return diag_fail(
+        reader->diags, reader->place, "it ends at byte %s of %s: is the file truncated?",
+        wide_grouped_text(reader->arena, end), wide_grouped_text(reader->arena, data.size));
+  }
+  tensor->data = data.data + begin;
+  return check_stored_size(reader, tensor->type, end - begin);
+}
+
+static int compare_places(const void *first, const void *second) {
+  Tensor a = ((const NamedTensor *)first)->tensor;
+  Tensor b = ((const NamedTensor *)second)->tensor;
+  if (a.data != b.data) {
+    return a.data < b.data ? -1 : 1;
+  }
+  return (tensor_bytes(a) > tensor_bytes(b)) - (tensor_bytes(a) < tensor_bytes(b));
+}
+
+// The format demands that the tensors cover the data without holes or overlaps.
+static bool check_coverage(const FileReader *reader, NamedTensor *tensors, int count, Bytes data) {
+  if (count > 1) {
+    qsort(tensors, (size_t)count, sizeof *tensors, compare_places);
+  }
+  const uint8_t *next = data.data;
+  for (int i = 0; i < count; i++) {
+    if (tensors[i].tensor.data != next) {
+      return diag_fail(reader->diags, file_reader_for(reader, tensors[i].name).place,
+                       "its data does not start where that of the tensor before it ends");
+    }
+    next += tensor_bytes(tensors[i].tensor);
+  }
+  return next == data.data + data.size ||
+         diag_fail(reader->diags, reader->place, "%s bytes at the end belong to no tensor",
+                   wide_grouped_text(reader->arena, data.data + data.size - next));
+}
+
+bool safetensors_parse(Arena *arena, const char *path, Bytes bytes, TensorList *tensors,
+                       Diags *diags, const Limits *limits) {
+  FileReader reader = file_reader_new(arena, path, diags, limits);
+  if (bytes.size <= LENGTH_BYTES || bytes.data[LENGTH_BYTES] != '{') {
+    return diag_fail(diags, reader.place, "this is neither a safetensors nor an .npz file");
+  }
+  uint64_t length = read_unsigned(bytes.data, LENGTH_BYTES);
+  if (!limit_check(limits, LIMIT_SAFETENSORS_HEADER, length, diags, reader.place)) {
+    return false;
+  }
+  if (length > bytes.size - LENGTH_BYTES) {
+    return diag_fail(diags, reader.place, "the file is truncated within its header");
+  }
+  Bytes data = {bytes.data + LENGTH_BYTES + length, bytes.size - LENGTH_BYTES - length};
+  json_t *header = json_parse(arena, (Bytes){bytes.data + LENGTH_BYTES, length}, "the header",
+                              reader.place, diags);
+  if (!header) {
+    return false;
+  }
+  TensorList found = {0};
+  for (void *at = json_object_iter(header); at; at = json_object_iter_next(header, at)) {
+    NamedTensor named = {.name = json_object_iter_key(at)};
+    if (!string_equal(named.name, "__metadata__")) {
+      FileReader within = file_reader_for(&reader, named.name);
+      if (!read_tensor(&within, json_object_iter_value(at), data, &named.tensor)) {
+        return false;
+      }
+      list_push(arena, &found, named);
+      list_push(arena, tensors, named);
+    }
+  }
+  return check_coverage(&reader, found.items, found.count, data);
+}
+
+static void add_json_string(Text *text, const char *string) {
+  text_add_char(text, '"');
+  for (const char *c = string; *c; c++) {
+    if ((uint8_t)*c < ' ' || *c == '"' || *c == '\\') {
+      text_printf(text, "\\u%04x", *c);
+    } else {
+      text_add_char(text, *c);
+    }
+  }
+  text_add_char(text, '"');
+}
+
+bool safetensors_write(Arena *arena, const char *path, const TensorList *tensors, Diags *diags) {
+  enum { HEADER_PARTS = 2 };
+  Bytes *parts = NEW_ARRAY(arena, Bytes, HEADER_PARTS + tensors->count);
+  Text header = text_new(arena);
+  text_add(&header, "{\"__metadata__\":{\"format\":\"pt\"}");
+  size_t offset = 0;
+  for (int i = 0; i < tensors->count; i++) {
+    Tensor tensor = tensors->items[i].tensor;
+    if (!type_names[tensor.type.dtype]) {
+      tensor = tensor_convert(arena, tensor, dtype_at_run_time(tensor.type.dtype));
+    }
+    size_t size = tensor_bytes(tensor);
+    text_add_char(&header, ',');
+    add_json_string(&header, tensors->items[i].name);
+    text_printf(&header, ":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
+                type_names[tensor.type.dtype], shape_text(arena, tensor.type.shape), offset,
+                offset + size);
+    parts[HEADER_PARTS + i] = (Bytes){tensor.data, size};
+    offset += size;
+  }
+  text_add_char(&header, '}');
+  text_repeat(&header, " ", (int)(-header.length % LENGTH_BYTES)); // Aligns the data.
+  uint64_t length = header.length;
+  parts[0] = (Bytes){(const uint8_t *)&length, sizeof length};
+  parts[1] = text_bytes(&header);
+  return file_write(diags, path, parts, HEADER_PARTS + tensors->count);
+}

@@ -1,0 +1,245 @@
+// The compile-time helpers, with Python's meaning. Given a tensor, one that shares its name with an
+// op becomes that op.
+#include "frontend/net/evaluator.h"
+
+#include <math.h>
+
+static bool require_list(Evaluator *ev, const Invocation *call, Datum datum) {
+  return datum.kind == DATUM_LIST ||
+         ok(fail(ev, call->span, "%s takes a list, not %s", call->function->name,
+                 datum_describe(ev->arena, datum)));
+}
+
+static bool require_number(Evaluator *ev, const Invocation *call, Datum datum) {
+  if (datum_is_number(datum)) {
+    return true;
+  }
+  fail(ev, call->span, "%s takes numbers, not %s", call->function->name,
+       datum_describe(ev->arena, datum));
+  const char *habit = habit_for_name(call->function->name);
+  return datum.kind == DATUM_TENSOR && habit && ok(hint(ev, "%s", habit));
+}
+
+static Datum helper_range(Evaluator *ev, const Invocation *call) {
+  const Datum *arguments = call->arguments;
+  bool has_start = arguments[1].kind != DATUM_NONE;
+  int64_t start = 0;
+  int64_t stop = 0;
+  int64_t step = 1;
+  if ((has_start && !to_integer(ev, arguments[0], "a range's start", call->span, &start)) ||
+      !to_integer(ev, arguments[has_start], "a range's end", call->span, &stop) ||
+      !to_integer(ev, arguments[2], "a range's step", call->span, &step)) {
+    return FAILED;
+  }
+  if (step == 0) {
+    return fail(ev, call->span, "a range's step cannot be 0");
+  }
+  Wide count = -wide_div((Wide)start - stop, step);
+  count = count > 0 ? count : 0;
+  Datum *items = new_items(ev, count, call->span);
+  for (int i = 0; items && i < count; i++) {
+    items[i] = datum_integer((int64_t)(start + (Wide)i * step));
+  }
+  return items ? datum_list(items, (int)count) : FAILED;
+}
+
+static Datum helper_len(Evaluator *ev, const Invocation *call) {
+  Datum subject = call->arguments[0];
+  if (subject.kind == DATUM_TENSOR && subject.tensor->type.shape.rank > 0) {
+    return new_size(ev, subject.tensor->type.shape.dims[0], call->span);
+  }
+  if (subject.kind != DATUM_STRING) {
+    return require_list(ev, call, subject) ? datum_integer(subject.count) : FAILED;
+  }
+  int characters = 0;
+  for (int i = 0; i < subject.count; i++) {
+    characters += (subject.string[i] & 0xC0) != 0x80;
+  }
+  return spend(ev, subject.count / 16, call->span) ? datum_integer(characters) : FAILED;
+}
+
+// Rows of `width` items each, to be filled in through `*cells`.
+static Datum new_table(Evaluator *ev, int count, int width, Span span, Datum **cells) {
+  Datum *rows = new_items(ev, count, span);
+  if (!rows || !spend(ev, (int64_t)count * width, span)) {
+    return FAILED;
+  }
+  *cells = NEW_ARRAY(ev->arena, Datum, (size_t)count * (size_t)width);
+  for (int i = 0; i < count; i++) {
+    rows[i] = datum_list(*cells + (size_t)i * (size_t)width, width);
+  }
+  return datum_list(rows, count);
+}
+
+static Datum helper_enumerate(Evaluator *ev, const Invocation *call) {
+  Datum list = call->arguments[0];
+  int64_t start = 0;
+  if (!require_list(ev, call, list) ||
+      !to_integer(ev, call->arguments[1], "start", call->span, &start)) {
+    return FAILED;
+  }
+  Datum *cell = NULL;
+  Datum table = new_table(ev, list.count, 2, call->span, &cell);
+  for (int i = 0; ok(table) && i < list.count; i++) {
+    Datum number = new_size(ev, size_of((Wide)start + i), call->span);
+    table = ok(number) ? table : FAILED;
+    *cell++ = number;
+    *cell++ = list.items[i];
+  }
+  return table;
+}
+
+static Datum helper_zip(Evaluator *ev, const Invocation *call) {
+  Datum lists = call->arguments[0];
+  int count = 0;
+  for (int k = 0; k < lists.count; k++) {
+    if (!require_list(ev, call, lists.items[k])) {
+      return FAILED;
+    }
+    count = k == 0 || lists.items[k].count < count ? lists.items[k].count : count;
+  }
+  Datum *cell = NULL;
+  Datum table = new_table(ev, count, lists.count, call->span, &cell);
+  for (int i = 0; ok(table) && i < count; i++) {
+    for (int k = 0; k < lists.count; k++) {
+      *cell++ = lists.items[k].items[i];
+    }
+  }
+  return table;
+}
+
+static Datum helper_reversed(Evaluator *ev, const Invocation *call) {
+  Datum list = call->arguments[0];
+  Datum *items = require_list(ev, call, list) ? new_items(ev, list.count, call->span) : NULL;
+  for (int i = 0; items && i < list.count; i++) {
+    items[i] = list.items[list.count - 1 - i];
+  }
+  return items ? datum_list(items, list.count) : FAILED;
+}
+
+static Datum extreme_of(Evaluator *ev, Datum a, Datum b, bool largest, Span span) {
+  if (datum_is_integer(a) && datum_is_integer(b)) {
+    Calc *calc = ev->work->builder.calc;
+    return new_size(ev, (largest ? size_max : size_min)(calc, datum_size(a), datum_size(b)), span);
+  }
+  double difference = datum_as_real(b) - datum_as_real(a);
+  Datum chosen = (largest ? difference > 0 : difference < 0) ? b : a;
+  return symbol_in(ev, a) || symbol_in(ev, b) ? real_from(ev, datum_as_real(chosen), a, b) : chosen;
+}
+
+static Datum helper_extreme(Evaluator *ev, const Invocation *call) {
+  Datum values = call->arguments[0];
+  values = values.count == 1 && values.items[0].kind == DATUM_LIST ? values.items[0] : values;
+  if (values.count == 0) {
+    return fail(ev, call->span, "%s needs at least one number", call->function->name);
+  }
+  bool largest = string_equal(call->function->name, "max");
+  Datum best = values.items[0];
+  for (int i = 0; ok(best) && i < values.count; i++) {
+    best = require_number(ev, call, values.items[i]) && spend(ev, 1, call->span)
+               ? extreme_of(ev, best, values.items[i], largest, call->span)
+               : FAILED;
+  }
+  return best;
+}
+
+static Datum helper_sum(Evaluator *ev, const Invocation *call) {
+  Datum list = call->arguments[0];
+  if (!require_list(ev, call, list)) {
+    return FAILED;
+  }
+  Datum total = list.count ? list.items[0] : datum_integer(0);
+  for (int i = 1; ok(total) && i < list.count; i++) {
+    total = spend(ev, 1, call->span)
+                ? apply_operator(ev, OPERATOR_ADD, total, list.items[i], call->span)
+                : FAILED;
+  }
+  return total;
+}
+
+static Datum helper_abs(Evaluator *ev, const Invocation *call) {
+  Datum x = call->arguments[0];
+  Datum negated = require_number(ev, call, x) ? apply_negation(ev, x, call->span) : FAILED;
+  return ok(negated) ? extreme_of(ev, x, negated, true, call->span) : FAILED;
+}
+
+static Datum round_with(Evaluator *ev, const Invocation *call, double (*rounding)(double)) {
+  Datum x = call->arguments[0];
+  Size size = {0};
+  if (!require_number(ev, call, x)) {
+    return FAILED;
+  }
+  if (datum_is_integer(x)) {
+    return new_size(ev, datum_size(x), call->span);
+  }
+  x.real = rounding(x.real);
+  return to_size(ev, x, "this result", call->span, &size) ? new_size(ev, size, call->span) : FAILED;
+}
+
+static Datum helper_int(Evaluator *ev, const Invocation *call) {
+  return round_with(ev, call, trunc);
+}
+
+static Datum helper_round(Evaluator *ev, const Invocation *call) {
+  return round_with(ev, call, nearbyint);
+}
+
+static Datum helper_ceil(Evaluator *ev, const Invocation *call) {
+  return round_with(ev, call, ceil);
+}
+
+static Datum helper_floor(Evaluator *ev, const Invocation *call) {
+  return round_with(ev, call, floor);
+}
+
+static Datum calculate_with(Evaluator *ev, const Invocation *call, double (*function)(double)) {
+  Datum x = call->arguments[0];
+  if (!require_number(ev, call, x)) {
+    return FAILED;
+  }
+  double result = function(datum_as_real(x));
+  return isnan(result) ? fail(ev, call->span, "%s(%s) is not a real number", call->function->name,
+                              datum_describe(ev->arena, x))
+                       : real_from(ev, result, x, x);
+}
+
+static Datum helper_sqrt(Evaluator *ev, const Invocation *call) {
+  return calculate_with(ev, call, sqrt);
+}
+
+static Datum helper_exp(Evaluator *ev, const Invocation *call) {
+  return calculate_with(ev, call, exp);
+}
+
+static Datum helper_log(Evaluator *ev, const Invocation *call) {
+  return calculate_with(ev, call, log);
+}
+
+static Datum helper_is_list(Evaluator *ev, const Invocation *call) {
+  (void)ev;
+  return datum_bool(call->arguments[0].kind == DATUM_LIST);
+}
+
+#define HELPER(label, signature, function)                                                         \
+  { .name = #label, .parameters = (signature), .run = (function) }
+
+const Builtin helper_builtins[] = {
+    HELPER(range, "start, stop=none, step=1", helper_range),
+    HELPER(len, "values", helper_len),
+    HELPER(enumerate, "values, start=0", helper_enumerate),
+    HELPER(zip, "*lists", helper_zip),
+    HELPER(reversed, "values", helper_reversed),
+    HELPER(min, "*values", helper_extreme),
+    HELPER(max, "*values", helper_extreme),
+    HELPER(sum, "values", helper_sum),
+    HELPER(abs, "x", helper_abs),
+    HELPER(int, "x", helper_int),
+    HELPER(round, "x", helper_round),
+    HELPER(ceil, "x", helper_ceil),
+    HELPER(floor, "x", helper_floor),
+    HELPER(sqrt, "x", helper_sqrt),
+    HELPER(exp, "x", helper_exp),
+    HELPER(log, "x", helper_log),
+    HELPER(is_list, "value", helper_is_list),
+    {0},
+};

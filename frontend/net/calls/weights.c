@@ -1,0 +1,159 @@
+// The built-ins that make weights, and those that only the standard layers use: `op`, which reaches
+// a layer's op, `tie` and `cache`.
+#include "frontend/net/evaluator.h"
+
+#include <math.h>
+
+typedef struct {
+  Value *value;
+  Weight *weight;
+  Span span;
+} MadeWeight;
+
+static Datum reuse_weight(Evaluator *ev, const MadeWeight *made, Type type, Span span) {
+  const char *name = string_printable(ev->arena, made->weight->name);
+  Type first = made->value->type;
+  if (!ev->work->level->sharing) {
+    fail(ev, span, "the name '%s' is used twice", name);
+  } else if (first.dtype != type.dtype || !shape_equal(first.shape, type.shape)) {
+    fail(ev, span, "cannot share '%s': it is %s, and this call needs %s", name,
+         type_text(ev->arena, first), type_text(ev->arena, type));
+  } else {
+    return datum_tensor(made->value);
+  }
+  diag_see_also(diag_last(ev->diags), made->span, "it was first used here");
+  return FAILED;
+}
+
+Datum add_weight(Evaluator *ev, Weight weight, Type type, Span span) {
+  Workspace *work = ev->work;
+  MadeWeight *made = map_get(&work->weights, weight.name);
+  if (made) {
+    return reuse_weight(ev, made, type, span);
+  }
+  Builder *b = &work->builder;
+  b->span = span;
+  b->name = weight.name;
+  made = NEW(ev->arena, MadeWeight);
+  made->span = span;
+  made->weight = COPY_ARRAY(ev->request->arena, Weight, &weight, 1);
+  if (work->is_expert) {
+    list_push(ev->arena, &work->expert_weights, (ExpertWeight){weight, type});
+    made->value = ir_input(b, weight.name, type);
+  } else {
+    made->value = ir_weight(b, made->weight, type);
+  }
+  map_put(ev->arena, &work->weights, weight.name, made);
+  return b->failed ? FAILED : datum_tensor(made->value);
+}
+
+// The arguments of `weight` and `buffer`.
+enum { SHAPE_ARGUMENT, DTYPE_ARGUMENT, INIT_ARGUMENT, SCALE_ARGUMENT, FAN_IN_ARGUMENT };
+static const char weight_parameters[] =
+    "shape, dtype=none, init='uniform', scale: number = 1, fan_in: number = none";
+
+// PyTorch's fan-in: the elements that one output meets.
+static double fan_in_of(Shape shape) {
+  double fan_in = 1;
+  for (int i = shape.rank > 1; i < shape.rank; i++) {
+    fan_in *= (double)shape.dims[i].value;
+  }
+  return fan_in;
+}
+
+static bool to_init(Evaluator *ev, const Invocation *call, Shape shape, Init *init) {
+  Datum how = call->arguments[INIT_ARGUMENT];
+  Datum given_fan_in = call->arguments[FAN_IN_ARGUMENT];
+  double scale = datum_as_real(call->arguments[SCALE_ARGUMENT]);
+  const char *word = how.kind == DATUM_STRING ? how.string : "";
+  if (datum_is_number(how)) {
+    *init = (Init){INIT_CONSTANT, datum_as_real(how)};
+  } else if (string_equal(word, "zeros") || string_equal(word, "ones")) {
+    *init = (Init){INIT_CONSTANT, string_equal(word, "ones")};
+  } else if (string_equal(word, "normal")) {
+    *init = (Init){INIT_NORMAL, scale};
+  } else if (string_equal(word, "uniform")) {
+    double fan_in =
+        given_fan_in.kind == DATUM_NONE ? fan_in_of(shape) : datum_as_real(given_fan_in);
+    *init = (Init){INIT_UNIFORM, scale / sqrt(fmax(fan_in, 1))};
+  } else {
+    return fail_kind(ev, how, "init", "\"zeros\", \"ones\", \"normal\", \"uniform\" or a number",
+                     call->span);
+  }
+  return true;
+}
+
+static bool to_type(Evaluator *ev, const Invocation *call, Type *type) {
+  Datum dtype = call->arguments[DTYPE_ARGUMENT];
+  type->dtype = ev->float_type;
+  return to_shape(ev, call->arguments[SHAPE_ARGUMENT], "a weight's size", call->span,
+                  &type->shape) &&
+         (dtype.kind == DATUM_NONE || to_dtype(ev, dtype, call->span, &type->dtype));
+}
+
+static Datum make_weight(Evaluator *ev, const Invocation *call, WeightRole role) {
+  Type type;
+  Weight weight = {.role = role};
+  if (!to_type(ev, call, &type) || !to_init(ev, call, type.shape, &weight.init)) {
+    return FAILED;
+  }
+  weight.name = level_path(ev, ev->work->level->parent ? NULL : call->function->name, call->span);
+  return weight.name ? add_weight(ev, weight, type, call->span) : FAILED;
+}
+
+static Datum builtin_weight(Evaluator *ev, const Invocation *call) {
+  return make_weight(ev, call, ROLE_PARAMETER);
+}
+
+static Datum builtin_buffer(Evaluator *ev, const Invocation *call) {
+  return make_weight(ev, call, ROLE_BUFFER);
+}
+
+// Calls that share weights still see different positions, so each has a cache of its own.
+static Datum builtin_cache(Evaluator *ev, const Invocation *call) {
+  Type type;
+  Weight weight = {.role = ROLE_CACHE, .init = {INIT_UNIFORM, 1}};
+  if (!to_type(ev, call, &type)) {
+    return FAILED;
+  }
+  weight.name = level_path(ev, "cache", call->span);
+  if (weight.name && map_get(&ev->work->weights, weight.name)) {
+    int number = ev->work->builder.graph->weights.count;
+    weight.name = level_path(ev, string_format(ev->arena, "cache_%d", number), call->span);
+  }
+  return weight.name ? add_weight(ev, weight, type, call->span) : FAILED;
+}
+
+// A checkpoint may hold a tied weight under the name that this layer would have given its own.
+static Datum builtin_tie(Evaluator *ev, const Invocation *call) {
+  Datum tensor = call->arguments[0];
+  Weight *weight = value_weight(tensor.tensor);
+  const char *alias = level_path(ev, "weight", call->span);
+  if (!alias) {
+    return FAILED;
+  }
+  bool known = !weight || string_equal(weight->name, alias) || map_get(&ev->work->weights, alias);
+  for (int i = 0; !known && i < weight->aliases.count; i++) {
+    known = string_equal(weight->aliases.items[i], alias);
+    ev->steps += i % 4 == 0;
+  }
+  if (!known) {
+    list_push(ev->request->arena, &weight->aliases, alias);
+  }
+  return tensor;
+}
+
+static Datum builtin_op(Evaluator *ev, const Invocation *call) {
+  const char *name = call->arguments[0].string;
+  const Function *function = op_function(ev, name);
+  return function ? datum_function(function) : fail(ev, call->span, "netc has no op '%s'", name);
+}
+
+const Builtin weight_builtins[] = {
+    {.name = "weight", .parameters = weight_parameters, .run = builtin_weight, .takes_name = true},
+    {.name = "buffer", .parameters = weight_parameters, .run = builtin_buffer, .takes_name = true},
+    {.name = "cache", .parameters = "shape, dtype", .run = builtin_cache, .library_only = true},
+    {.name = "tie", .parameters = "weight: tensor", .run = builtin_tie, .library_only = true},
+    {.name = "op", .parameters = "name: string", .run = builtin_op, .library_only = true},
+    {0},
+};

@@ -1,0 +1,278 @@
+// Elaboration: a tree-walking interpreter that runs a `.net` file once. Numbers, strings and lists
+// are calculated on the spot, and whatever touches a tensor adds a node to the graph.
+//
+// The first error ends it. A function that fails records why, and gives FAILED, null or false.
+// Time and memory are bounded together: each expression costs a step, and so does each 16 bytes
+// that are kept.
+#pragma once
+
+#include "frontend/model.h"
+#include "frontend/net/datum.h"
+#include "grammar/syntax.h"
+#include "ir/builder.h"
+#include "ir/sources.h"
+
+typedef struct Evaluator Evaluator;
+
+// A file, after its top level has run.
+typedef struct Module {
+  const Source *source;
+  const SyntaxFile *syntax;
+  bool embedded; // It is part of the standard library.
+  bool veiled;   // Places in it are shown as the call that entered it.
+  bool loading;
+  const struct Module *importer;
+  Map bindings;
+  LIST(struct Binding *) names;
+} Module;
+
+typedef struct Binding {
+  const char *name;
+  Datum value;
+  const Module *owner;
+  Span span;
+  const struct Binding *rival; // Another import that brings the same name.
+  bool indirect;               // It came through an import's import.
+} Binding;
+
+// A call whose arguments are bound: one per parameter, in order.
+typedef struct {
+  const Function *function;
+  const Datum *arguments;
+  Span span;
+} Invocation;
+
+typedef struct {
+  const char *name;
+  const char *parameters; // As a `def` would list them.
+  Datum (*run)(Evaluator *ev, const Invocation *call);
+  bool takes_name;   // Its calls are numbered and may have labels, like those of layers.
+  bool library_only; // Only the standard layers see it.
+} Builtin;
+
+// A `def`, an op or a built-in. The last two have a definition without a body, for its parameters.
+struct Function {
+  const char *name;
+  const Definition *definition;
+  Module *module;
+  const OpDef *op;
+  const Builtin *builtin;
+};
+
+// The variables of one call, or of a file's top level.
+typedef struct {
+  Module *module;
+  const Scope *scope;
+  Datum *slots;
+  const Call *call;
+  const Span *veil; // If not null, stands for every place in this frame.
+} Frame;
+
+// A call's part of the dotted names. It lives on the C stack for as long as the call runs.
+typedef struct Level {
+  struct Level *parent;
+  const char *callee;
+  const char *label; // Null for a numbered call.
+  int number;
+  int64_t id; // Grows with time.
+  Span span;
+  bool shared;
+  const struct Level *sharing; // The innermost shared level: this one, or one around it.
+  const char *name;            // The full name, made when first needed.
+} Level;
+
+// A weight that an expert asks for. Every expert gets its own.
+typedef struct {
+  Weight weight;
+  Type type;
+} ExpertWeight;
+
+// The graph being built, and the names in it. An expert has one of its own.
+typedef struct {
+  Builder builder;
+  Level *level;
+  Map claims, weights;
+  bool is_expert;
+  LIST(ExpertWeight) expert_weights;
+} Workspace;
+
+struct Evaluator {
+  const ModelRequest *request;
+  Arena *arena; // Goes when elaboration ends; the request's holds the graph.
+  Diags *diags;
+  const Limits *limits;
+
+  Graph *graph;
+  Workspace *work;
+  DType float_type; // Of weights.
+  Frame *frame;
+
+  Module library; // Of the standard names.
+  Map modules, standard, op_functions, counters, settings;
+  int import_depth, call_depth;
+  int64_t steps, level_count;
+  const char *stack_base;
+  bool asserting; // Symbols stand for their current values.
+  bool noted_standard_wins;
+  Datum *spare[32]; // Arrays to reuse, by the logarithm of their size.
+};
+
+static inline Span span_at(const Evaluator *ev, Range range) {
+  const Frame *frame = ev->frame;
+  return frame->veil ? *frame->veil
+                     : (Span){frame->module->source, range.begin, range.end, frame->call, NULL};
+}
+
+static inline Span span_of(const Evaluator *ev, const Expr *expr) {
+  return span_at(ev, (Range){expr->focus, expr->range.end});
+}
+
+// resources.c
+
+Datum fail(Evaluator *ev, Span span, const char *format, ...) PRINTF_LIKE(3);
+// Adds the likely fix to the error just recorded.
+Datum hint(Evaluator *ev, const char *format, ...) PRINTF_LIKE(2);
+bool fail_stack(Evaluator *ev, Span span);
+// Items for a list, to be filled in.
+Datum *new_items(Evaluator *ev, Wide count, Span span);
+// `string` need not end in a zero. With null, the bytes are zeros, to be filled in.
+Datum new_string(Evaluator *ev, const char *string, Wide length, Span span);
+Datum new_size(Evaluator *ev, Size size, Span span);
+// Zeroed data for the length of a call.
+Datum *borrow(Evaluator *ev, int count);
+void give_back(Evaluator *ev, Datum *data, int count);
+
+static inline bool within(Evaluator *ev, Limit limit, Wide amount, Span span) {
+  return amount <= ev->limits->value[limit] ||
+         limit_check(ev->limits, limit, amount, ev->diags, span);
+}
+
+static inline bool spend(Evaluator *ev, int64_t steps, Span span) {
+  ev->steps += steps;
+  return within(ev, LIMIT_STEPS, ev->steps, span);
+}
+
+// Half of the usual stack. The limits on syntax and on calls multiply, so neither bounds it alone.
+enum { STACK_BYTES = 4 << 20 };
+
+static inline bool stack_has_room(Evaluator *ev, Span span) {
+  return (uintptr_t)ev->stack_base - (uintptr_t)__builtin_frame_address(0) < STACK_BYTES ||
+         fail_stack(ev, span);
+}
+
+// conversions.c. `what` names the datum in an error.
+
+// The symbol that a number depends on, or null.
+const char *symbol_in(const Evaluator *ev, Datum number);
+// A real that depends on the same symbols as `a` and `b`.
+Datum real_from(const Evaluator *ev, double real, Datum a, Datum b);
+bool fail_symbolic(Evaluator *ev, const char *symbol, const char *what, Span span);
+bool fail_kind(Evaluator *ev, Datum datum, const char *what, const char *wanted, Span span);
+bool to_size(Evaluator *ev, Datum datum, const char *what, Span span, Size *size);
+bool to_integer(Evaluator *ev, Datum datum, const char *what, Span span, int64_t *integer);
+bool to_real(Evaluator *ev, Datum datum, const char *what, Span span, double *real);
+// One size, or a list of them.
+bool to_shape(Evaluator *ev, Datum datum, const char *what, Span span, Shape *shape);
+bool to_dtype(Evaluator *ev, Datum datum, Span span, DType *dtype);
+bool to_condition(Evaluator *ev, Datum datum, Span span, bool *truth);
+// A list's items, or else the datum alone; `none` has no items.
+Datum as_list(const Datum *datum);
+Datum apply_annotation(Evaluator *ev, Datum datum, const Parameter *parameter, Span span);
+
+// expressions.c, statements.c, operators.c, comparisons.c, subscripts.c
+
+Datum evaluate(Evaluator *ev, const Expr *expr);
+// Gives a bool.
+Datum evaluate_condition(Evaluator *ev, const Expr *expr);
+
+// Gives NONE if the block ends without a `return`; else sets `returned` to that statement.
+Datum run_block(Evaluator *ev, const Statement *first, const Statement **returned);
+Datum run_statement(Evaluator *ev, const Statement *statement, const Statement **returned);
+// Calls `store` for each name in the target, with its part of the value.
+typedef bool Store(Evaluator *ev, const Expr *name, Datum value);
+bool unpack(Evaluator *ev, const Expr *target, Datum value, Store *store);
+
+const char *operator_sign(Operator op);
+// The common case, which needs neither formulas nor 128 bits. FAILED leaves it to the general one.
+Datum small_arithmetic(Operator op, int64_t a, int64_t b);
+Datum apply_operator(Evaluator *ev, Operator op, Datum left, Datum right, Span span);
+Datum apply_negation(Evaluator *ev, Datum operand, Span span);
+Datum compare(Evaluator *ev, Operator op, Datum left, Datum right, Span span);
+Datum apply_subscript(Evaluator *ev, Datum subject, const Expr *subscript);
+
+// calls.c
+
+// `piped` is FAILED if nothing is.
+Datum evaluate_call(Evaluator *ev, const Expr *call, Datum piped);
+// Calls with one argument, adding no level to the names.
+Datum call_with(Evaluator *ev, const Function *function, Datum argument, Span span);
+
+// levels.c
+
+// Makes `level` the current one. Its callee, span, label and `shared` are set.
+bool level_enter(Evaluator *ev, Level *level);
+void level_leave(Evaluator *ev, Level *level);
+// The current level's full name, with `leaf` after it if that is not null. "" at the top.
+const char *level_path(Evaluator *ev, const char *leaf, Span span);
+
+// nodes.c
+
+// Fills `values` from tensors, numbers and `none`. Numbers take the type of the tensors.
+bool to_operands(Evaluator *ev, const char *op, const Datum *data, int count, Span span,
+                 Value **values);
+// Names the node after the current level.
+Datum add_node(Evaluator *ev, const OpDef *op, const void *attrs, Value *const *inputs, int count,
+               Span span);
+// For an op that no call stands for: it gets a numbered level of its own.
+Datum add_numbered_node(Evaluator *ev, const OpDef *op, const void *attrs, const Datum *operands,
+                        int count, Span span);
+
+// op_calls.c
+
+// As a `def` would list them.
+const char *op_parameters(Arena *arena, const OpDef *op);
+Datum run_op(Evaluator *ev, const Invocation *call);
+
+// helpers.c, weights.c and experts.c each end their table with a zeroed entry.
+
+extern const Builtin helper_builtins[], weight_builtins[], expert_builtins[];
+
+// Makes the weight, or finds the one that a shared call made before.
+Datum add_weight(Evaluator *ev, Weight weight, Type type, Span span);
+
+// lookup.c
+
+// With `called`, a variable that is not a function hides no function.
+Datum look_up(Evaluator *ev, const Expr *name, bool called);
+
+// standard.c. These give null, without an error, if there is no such function.
+
+const Function *standard_function(Evaluator *ev, const char *name);
+// Also a layer's op, which has the name of the layer.
+const Function *op_function(Evaluator *ev, const char *name);
+void list_standard_names(Arena *arena, StringList *names);
+
+// habits.c: the right spelling of what PyTorch users type, as a hint, or null.
+
+const char *habit_for_name(const char *name);
+const char *habit_for_keyword(const char *keyword);
+const char *habit_for_attribute(const char *attribute);
+const char *habit_for_dtype(const char *name);
+
+// modules.c
+
+Module *module_parse(Evaluator *ev, const Source *source, bool embedded);
+// Runs the top level. `veil` is the import that the user wrote.
+bool module_run(Evaluator *ev, Module *module, const Span *veil);
+const Source *embedded_source(Arena *arena, const char *path);
+
+// settings.c
+
+// The value of a `param`, which it also lists in the graph.
+Datum setting_value(Evaluator *ev, const Statement *param);
+// Whether every `-D` and symbol has met its `param`.
+bool settings_are_known(Evaluator *ev, const Module *root);
+
+// net.c
+
+Graph *net_elaborate(const ModelRequest *request, const Source *source, bool embedded);

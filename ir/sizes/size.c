@@ -1,0 +1,205 @@
+// Each operation does up to three things: it computes the value, the polynomial if an operand is
+// symbolic, and the working if that is asked for.
+#include "ir/sizes/size.h"
+
+#include "ir/sizes/polynomial.h"
+#include "support/text.h"
+
+#include <string.h>
+
+typedef enum { BINDS_AS_SUM, BINDS_AS_PRODUCT, BINDS_TIGHTLY } Binding;
+
+typedef struct Working {
+  const char *text;
+  Binding binding;
+} Working;
+
+// How an operation is written: prefix, left operand, infix, right operand, suffix.
+typedef struct {
+  const char *prefix, *infix, *suffix;
+  Binding left, right, result;
+} Notation;
+
+// A long sum is shown by its value.
+enum { LONGEST_WORKING = 400 };
+
+static const char *operand_working(Arena *arena, Size size, Binding needed) {
+  Binding binding = BINDS_TIGHTLY;
+  if (size.working) {
+    binding = size.working->binding;
+  } else if (size.polynomial) {
+    const Atom *atom = polynomial_lone_atom(size.polynomial);
+    binding = atom && atom->kind != ATOM_FLOOR_DIV ? BINDS_TIGHTLY : BINDS_AS_SUM;
+  }
+  const char *text = size_working_text(arena, size);
+  return binding < needed ? string_format(arena, "(%s)", text) : text;
+}
+
+static Size with_working(Calc *calc, Size result, Size a, Size b, const Notation *notation) {
+  if (!calc->show_working) {
+    return result;
+  }
+  Arena *arena = calc->arena;
+  Working working = {string_format(arena, "%s%s%s%s%s", notation->prefix,
+                                   operand_working(arena, a, notation->left), notation->infix,
+                                   operand_working(arena, b, notation->right), notation->suffix),
+                     notation->result};
+  if (strlen(working.text) <= LONGEST_WORKING) {
+    result.working = COPY_ARRAY(arena, Working, &working, 1);
+  }
+  return result;
+}
+
+static const Polynomial *as_polynomial(Calc *calc, Size size) {
+  return size.polynomial ? size.polynomial : polynomial_constant(calc, size.value);
+}
+
+typedef const Polynomial *Algebra(Calc *calc, const Polynomial *a, const Polynomial *b);
+
+static Size combine(Calc *calc, Wide value, Size a, Size b, Algebra *algebra) {
+  if (!a.polynomial && !b.polynomial) {
+    return size_of(value);
+  }
+  const Polynomial *formula = algebra(calc, as_polynomial(calc, a), as_polynomial(calc, b));
+  if (!formula || value == WIDE_OVERFLOW) {
+    return size_of(WIDE_OVERFLOW);
+  }
+  return (Size){.value = value, .polynomial = polynomial_is_constant(formula) ? NULL : formula};
+}
+
+// Most sizes are small integers, and a count spends much of its time on them.
+static bool are_small(const Calc *calc, Size a, Size b) {
+  return !calc->show_working && !a.polynomial && !b.polynomial && (int64_t)a.value == a.value &&
+         (int64_t)b.value == b.value;
+}
+
+// An identity element that was not itself calculated is left out of the working.
+static bool is_bare(Size size, Wide value) {
+  return size_is(size, value) && !size.working;
+}
+
+Size size_symbol(Calc *calc, const char *name, int64_t value) {
+  Atom symbol = {.kind = ATOM_SYMBOL, .text = name, .least = value < 1 ? value : 1};
+  if (value < 0) {
+    symbol.least = WIDE_OVERFLOW;
+  }
+  return (Size){.value = value, .polynomial = polynomial_of_atom(calc, symbol)};
+}
+
+Size size_add(Calc *calc, Size a, Size b) {
+  static const Notation plus = {"", " + ", "", BINDS_AS_SUM, BINDS_AS_SUM, BINDS_AS_SUM};
+  if (are_small(calc, a, b)) {
+    return size_of(a.value + b.value);
+  }
+  if (is_bare(a, 0) || is_bare(b, 0)) {
+    return is_bare(a, 0) ? b : a;
+  }
+  Size sum = combine(calc, wide_add(a.value, b.value), a, b, polynomial_add);
+  return with_working(calc, sum, a, b, &plus);
+}
+
+Size size_sub(Calc *calc, Size a, Size b) {
+  static const Notation minus = {"", " − ", "", BINDS_AS_SUM, BINDS_AS_PRODUCT, BINDS_AS_SUM};
+  if (is_bare(b, 0)) {
+    return a;
+  }
+  Size difference = combine(calc, wide_sub(a.value, b.value), a, b, polynomial_sub);
+  return with_working(calc, difference, a, b, &minus);
+}
+
+Size size_mul(Calc *calc, Size a, Size b) {
+  static const Notation times = {
+      "", " × ", "", BINDS_AS_PRODUCT, BINDS_AS_PRODUCT, BINDS_AS_PRODUCT};
+  if (are_small(calc, a, b)) {
+    return size_of((Wide)(int64_t)a.value * (int64_t)b.value);
+  }
+  if (is_bare(a, 1) || is_bare(b, 1)) {
+    return is_bare(a, 1) ? b : a;
+  }
+  Size product = combine(calc, wide_mul(a.value, b.value), a, b, polynomial_mul);
+  return is_bare(a, 0) || is_bare(b, 0) ? product : with_working(calc, product, a, b, &times);
+}
+
+Size size_div(Calc *calc, Size a, Size b) {
+  static const Notation rounded = {"⌊", " / ", "⌋", BINDS_AS_PRODUCT, BINDS_TIGHTLY, BINDS_TIGHTLY};
+  if (is_bare(b, 1)) {
+    return a;
+  }
+  Size quotient = combine(calc, wide_div(a.value, b.value), a, b, polynomial_floor_div);
+  return with_working(calc, quotient, a, b, &rounded);
+}
+
+Size size_ceil_div(Calc *calc, Size a, Size b) {
+  static const Notation rounded = {"⌈", " / ", "⌉", BINDS_AS_PRODUCT, BINDS_TIGHTLY, BINDS_TIGHTLY};
+  Calc silent = {calc->arena, false, calc->term_limit};
+  Size raised = size_add(&silent, a, size_plus(&silent, b, b.value < 0 ? 1 : -1));
+  return is_bare(b, 1) ? a : with_working(calc, size_div(&silent, raised, b), a, b, &rounded);
+}
+
+Size size_mod(Calc *calc, Size a, Size b) {
+  static const Notation modulo = {"", " mod ", "", BINDS_TIGHTLY, BINDS_TIGHTLY, BINDS_AS_SUM};
+  Calc silent = {calc->arena, false, calc->term_limit};
+  Size rest = size_sub(&silent, a, size_mul(&silent, b, size_div(&silent, a, b)));
+  return with_working(calc, rest, a, b, &modulo);
+}
+
+static const Polynomial *smaller(Calc *calc, const Polynomial *a, const Polynomial *b) {
+  return polynomial_extreme(calc, ATOM_MIN, a, b);
+}
+
+static const Polynomial *larger(Calc *calc, const Polynomial *a, const Polynomial *b) {
+  return polynomial_extreme(calc, ATOM_MAX, a, b);
+}
+
+Size size_min(Calc *calc, Size a, Size b) {
+  return combine(calc, a.value < b.value ? a.value : b.value, a, b, smaller);
+}
+
+Size size_max(Calc *calc, Size a, Size b) {
+  Wide value = a.value > b.value ? a.value : b.value;
+  return combine(calc, size_overflowed(a) || size_overflowed(b) ? WIDE_OVERFLOW : value, a, b,
+                 larger);
+}
+
+Size size_times(Calc *calc, int64_t factor, Size a) {
+  return size_mul(calc, size_of(factor), a);
+}
+
+Size size_plus(Calc *calc, Size a, int64_t addend) {
+  return addend < 0 ? size_sub(calc, a, size_of(-(Wide)addend))
+                    : size_add(calc, a, size_of(addend));
+}
+
+bool size_equal(Size a, Size b) {
+  if (a.value != b.value || !a.polynomial != !b.polynomial) {
+    return false;
+  }
+  return a.polynomial == b.polynomial || polynomial_equal(a.polynomial, b.polynomial);
+}
+
+bool size_always_at_most(Calc *calc, Size a, Size b) {
+  if (a.value > b.value || size_overflowed(a)) {
+    return false;
+  }
+  return (!a.polynomial && !b.polynomial) ||
+         polynomial_always_at_most(calc, as_polynomial(calc, a), as_polynomial(calc, b));
+}
+
+const char *size_text(Arena *arena, Size size) {
+  return size.polynomial ? polynomial_text(arena, size.polynomial) : wide_text(arena, size.value);
+}
+
+const char *size_working_text(Arena *arena, Size size) {
+  return size.working ? size.working->text : size_text(arena, size);
+}
+
+const char *size_some_symbol(Size size) {
+  for (const Polynomial *p = size.polynomial; p;) {
+    const Atom *atom = p->terms[0].atoms[0];
+    if (atom->kind == ATOM_SYMBOL) {
+      return atom->text;
+    }
+    p = polynomial_is_constant(atom->left) ? atom->right : atom->left;
+  }
+  return NULL;
+}

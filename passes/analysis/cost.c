@@ -1,0 +1,215 @@
+// One walk over the graph applies each op's cost rule. The forward pass has a row for each node.
+// A later phase gathers its nodes under the op of the model that they work for.
+#include "passes/analysis/cost.h"
+
+#include "ir/ops/movement.h"
+#include "ir/ops/sequences.h"
+#include "ir/sources.h"
+
+// Most figures of most rows are 0, and a sum that starts with one keeps no "0 +" in its working.
+static inline void accumulate(Calc *calc, Size *sum, Size more) {
+  if (!size_is(more, 0)) {
+    *sum = size_is(*sum, 0) ? more : size_add(calc, *sum, more);
+  }
+}
+
+void figures_add(Calc *calc, Figures *sum, const Figures *more) {
+  for (Figure figure = 0; figure < FIGURE_COUNT; figure++) {
+    accumulate(calc, &sum->of[figure], more->of[figure]);
+  }
+}
+
+bool figures_overflowed(const Figures *figures) {
+  for (Figure figure = 0; figure < FIGURE_COUNT; figure++) {
+    if (size_overflowed(figures->of[figure])) {
+      return true;
+    }
+  }
+  return false;
+}
+
+const char *cost_op_name(const Node *node) {
+  return node->op == &op_unknown ? ((const UnknownAttrs *)node->attrs)->op_type : node->op->name;
+}
+
+// Nobody asks how a total or a number of bytes came about.
+static Calc without_working(const Calc *calc) {
+  return (Calc){.arena = calc->arena, .term_limit = calc->term_limit};
+}
+
+static Size resized_bytes(Calc *calc, const Storage *storage, Value *const *values,
+                          const Size *elements, int count) {
+  Size bytes = size_of(0);
+  for (int i = 0; i < count; i++) {
+    if (values[i]) {
+      accumulate(calc, &bytes, storage_part_bytes(calc, storage, values[i], elements[i]));
+    }
+  }
+  return bytes;
+}
+
+static void add_work(Calc *calc, const Storage *storage, const Node *node, Figures *figures) {
+  Cost cost = node_cost(calc, node);
+  Calc plain = without_working(calc);
+  bool resized = storage->precision->sets_floats || storage->precision->weights.count > 0;
+  if (resized && !(size_is(cost.bytes_read, 0) && size_is(cost.bytes_written, 0))) {
+    Traffic traffic = node_traffic(&plain, node);
+    cost.bytes_read = resized_bytes(&plain, storage, node->inputs, traffic.read, node->input_count);
+    cost.bytes_written =
+        resized_bytes(&plain, storage, node->results.items, traffic.written, node->results.count);
+  }
+  accumulate(calc, &figures->of[FIGURE_MACS], cost.macs);
+  accumulate(calc, &figures->of[FIGURE_FLOPS], cost.flops);
+  accumulate(&plain, &figures->of[FIGURE_MASKED_MACS], cost.masked_macs);
+  accumulate(&plain, &figures->of[FIGURE_ACTIVATIONS], cost.activations);
+  accumulate(&plain, &figures->of[FIGURE_BYTES_READ], cost.bytes_read);
+  accumulate(&plain, &figures->of[FIGURE_BYTES_WRITTEN], cost.bytes_written);
+}
+
+static void finish_row(Calc *calc, Ledger *ledger, CostRow *row, const Tally *tally) {
+  if (tally) {
+    row->tally = tally;
+    row->figures.of[FIGURE_TALLY] = tally->count;
+  }
+  Calc plain = without_working(calc);
+  figures_add(&plain, &ledger->total, &row->figures);
+}
+
+typedef struct {
+  Calc *calc;
+  const Storage *storage;
+  Ledger *ledger;
+  bool *claimed; // By the id of a weight's value.
+} Census;
+
+static void claim_weight(Census *census, const Value *value, bool active, Figures *figures) {
+  const Weight *weight = value ? value_weight(value) : NULL;
+  if (!weight || census->claimed[value->id] ||
+      (weight->role != ROLE_PARAMETER && weight->role != ROLE_BUFFER)) {
+    return;
+  }
+  census->claimed[value->id] = true;
+  Calc *calc = census->calc;
+  Size elements = shape_elements(calc, value->type.shape);
+  accumulate(calc, &figures->of[FIGURE_WEIGHT_BYTES], storage_bytes(calc, census->storage, value));
+  if (weight->role == ROLE_BUFFER) {
+    accumulate(calc, &figures->of[FIGURE_BUFFERS], elements);
+    return;
+  }
+  accumulate(calc, &figures->of[FIGURE_PARAMS], elements);
+  if (active) {
+    accumulate(calc, &census->ledger->active_params, elements);
+  }
+  if (!weight->frozen) {
+    accumulate(calc, &census->ledger->trainable_params, elements);
+  }
+}
+
+// A token visits k experts, and all are alike, so the first k stand for them.
+static int64_t operands_per_token(const Node *node) {
+  if (node->op != &op_moe) {
+    return node->input_count;
+  }
+  enum { INDICES = 2, FIRST_WEIGHT };
+  const MoeAttrs *attrs = node->attrs;
+  int64_t chosen = shape_extent(node_input_shape(node, INDICES), -1);
+  int64_t per_expert = (node->input_count - FIRST_WEIGHT) / attrs->num_experts;
+  return chosen < attrs->num_experts ? FIRST_WEIGHT + chosen * per_expert : node->input_count;
+}
+
+// The cache holds the new positions too. A token is one position of one sequence of the batch.
+static void add_cache(Census *census, const Node *node, Figures *figures) {
+  Calc *calc = census->calc;
+  const Value *cache = node_result(node);
+  Shape token = shape_without(calc->arena, cache->type.shape, -2);
+  if (token.rank > 1) {
+    token = shape_range(token, 1, token.rank);
+  }
+  figures->of[FIGURE_STATE_BYTES] = storage_bytes(calc, census->storage, cache);
+  accumulate(calc, &census->ledger->state_bytes_per_token,
+             storage_part_bytes(calc, census->storage, cache, shape_elements(calc, token)));
+}
+
+Ledger cost_forward(Calc *calc, const Storage *model, const Tally *tallies) {
+  const Graph *graph = model->graph;
+  Ledger ledger = {.rows =
+                       NEW_ARRAY(calc->arena, CostRow, graph->nodes.count - graph->weights.count)};
+  Calc plain = without_working(calc);
+  Census census = {&plain, model, &ledger, NEW_ARRAY(calc->arena, bool, graph->value_count)};
+  for (int id = 0; id < graph->nodes.count; id++) {
+    const Node *node = graph->nodes.items[id];
+    if (node_is_source(node)) {
+      continue;
+    }
+    CostRow *row = &ledger.rows[ledger.row_count++];
+    row->node = node;
+    add_work(calc, model, node, &row->figures);
+    int64_t active_operands = operands_per_token(node);
+    for (int i = 0; i < node->input_count; i++) {
+      claim_weight(&census, node->inputs[i], i < active_operands, &row->figures);
+    }
+    if (node->op == &op_kv_cache) {
+      add_cache(&census, node, &row->figures);
+    }
+    finish_row(calc, &ledger, row, tallies ? &tallies[id] : NULL);
+  }
+  // A weight that no op reads still takes its place.
+  for (int i = 0; i < graph->weights.count; i++) {
+    claim_weight(&census, graph->weights.items[i], true, &ledger.total);
+  }
+  return ledger;
+}
+
+// The rows of a phase, by the id of the model's node.
+static CostRow **gather_rows(Calc *calc, const Graph *model, const Storage *step, Phase phase) {
+  CostRow **rows = NEW_ARRAY(calc->arena, CostRow *, model->nodes.count);
+  for (int id = 0; id < step->graph->nodes.count; id++) {
+    const Node *node = step->graph->nodes.items[id];
+    if (node->phase != phase || node_is_source(node)) {
+      continue;
+    }
+    CostRow **row = &rows[node->origin->id];
+    if (!*row) {
+      *row = NEW(calc->arena, CostRow);
+      (*row)->node = node->origin;
+    }
+    add_work(calc, step, node, &(*row)->figures);
+  }
+  return rows;
+}
+
+// A gradient that passes through an op unchanged needs no node, but the op still has a row.
+static void add_idle_rows(Arena *arena, const Graph *model, const GradientFlow *flow,
+                          const Tally *tallies, CostRow **rows) {
+  for (int id = 0; id < model->nodes.count; id++) {
+    const Node *node = model->nodes.items[id];
+    bool reached = flow && flow[id].reached && !node_is_source(node);
+    if (!rows[id] && (reached || (tallies && !size_is(tallies[id].count, 0)))) {
+      rows[id] = NEW(arena, CostRow);
+      rows[id]->node = node;
+    }
+  }
+}
+
+Ledger cost_phase(Calc *calc, const Graph *model, const Backward *backward, const Storage *step,
+                  Phase phase, const Tally *tallies) {
+  bool reversed = phase == PHASE_BACKWARD;
+  CostRow **rows = gather_rows(calc, model, step, phase);
+  add_idle_rows(calc->arena, model, reversed ? backward->flow : NULL, tallies, rows);
+
+  int slots = model->nodes.count;
+  int count = 0;
+  for (int slot = 0; slot < slots; slot++) {
+    count += rows[slot] != NULL;
+  }
+  Ledger ledger = {.phase = phase, .rows = NEW_ARRAY(calc->arena, CostRow, count)};
+  for (int i = 0; i < slots; i++) {
+    int slot = reversed ? slots - 1 - i : i;
+    if (rows[slot]) {
+      CostRow *row = &ledger.rows[ledger.row_count++];
+      *row = *rows[slot];
+      finish_row(calc, &ledger, row, tallies ? &tallies[slot] : NULL);
+    }
+  }
+  return ledger;
+}

@@ -1,0 +1,250 @@
+// Builds a training step, phase by phase:
+//
+// 1. The model is copied. An op that a gradient reaches, and that has no rule, is replaced by its
+//    decomposition, so that the rules of its parts apply and can use their intermediate values.
+// 2. The loss follows, or else each output gets a gradient of ones.
+// 3. A walk from the last node to the first calls each rule. When a node's turn comes, all its
+// users
+//    have had theirs, so the gradients of its results are complete.
+// 4. The optimiser and the ops with running statistics assign their new values.
+#include "passes/transform/gradients/backward.h"
+
+#include "ir/ops/elementwise.h"
+#include "ir/ops/movement.h"
+#include "ir/ops/reductions.h"
+#include "ir/sources.h"
+#include "passes/transform/gradients/gradient_flow.h"
+#include "passes/transform/gradients/optimizer.h"
+#include "passes/transform/rewrite.h"
+
+typedef struct {
+  const BackwardRequest *request;
+  const Graph *model;
+  Backward *backward;
+  Rewriter rewriter;
+  Builder *builder;
+  int forward_nodes; // With those of the loss.
+  // By the id of a value of those nodes.
+  const bool *needs;
+  Value **gradients;
+} Differentiation;
+
+static bool keep_if_differentiable(const Node *node, void *context) {
+  (void)context;
+  return node->op->gradient || !node->op->decompose;
+}
+
+// Dropout is opened even where no gradient passes, since its seed must advance.
+static bool keep_unless_random(const Node *node, void *context) {
+  (void)context;
+  return node->op != &op_training_dropout;
+}
+
+static void copy_model(Differentiation *d) {
+  for (int n = 0; n < d->model->nodes.count; n++) {
+    KeepWhole *keep = d->backward->flow[n].reached ? keep_if_differentiable : keep_unless_random;
+    rewriter_decompose(&d->rewriter, d->model->nodes.items[n], keep, NULL);
+  }
+  rewriter_finish(&d->rewriter);
+}
+
+int loss_class_axis(const BackwardRequest *request, int rank) {
+  bool last = request->classes == CLASSES_BY_RANK ? rank == 3 : request->classes == CLASSES_LAST;
+  return last ? rank - 1 : 1;
+}
+
+// Brings logits and labels to the form that `cross_entropy` takes, with the classes on axis 1.
+static Value *add_cross_entropy(Differentiation *d, Value *logits) {
+  Builder *b = d->builder;
+  Shape shape = logits->type.shape;
+  if (shape.rank < 2) {
+    ir_fail(b, "cross entropy needs an output of [batch, classes], but the model gives %s",
+            shape_text(b->arena, shape));
+    ir_hint(b, "to learn one number for each sample, use --loss mse");
+    return logits;
+  }
+  int axis = loss_class_axis(d->request, shape.rank);
+  Shape each = shape_without(b->arena, shape, axis);
+  Value *labels = ir_input(b, "labels", (Type){DTYPE_I64, each});
+  if (axis != 1) {
+    Size rows = shape_elements(b->calc, each);
+    logits = ir_reshape(b, logits, SHAPE(rows, shape_dim(shape, -1)));
+    labels = ir_reshape(b, labels, SHAPE(rows));
+  }
+  return ir_apply(b, &op_cross_entropy, NULL, logits, labels);
+}
+
+// The loss is that of the first output.
+static Value *add_loss(Differentiation *d) {
+  Builder *b = d->builder;
+  const Value *output = d->model->outputs.items[0].value;
+  builder_work_for(b, output->node);
+  b->name = "loss";
+  b->phase = PHASE_LOSS;
+  Value *loss = rewriter_value(&d->rewriter, output);
+  if (d->request->loss == LOSS_OF_MODEL) {
+    return loss;
+  }
+  if (d->request->loss == LOSS_CROSS_ENTROPY) {
+    loss = add_cross_entropy(d, loss);
+  } else {
+    loss = ir_apply(b, &op_mse_loss, NULL, loss, ir_input(b, "labels", loss->type));
+  }
+  ir_output(b, "loss", loss);
+  return loss;
+}
+
+static void accumulate(Differentiation *d, const Value *value, Value *gradient) {
+  Value **total = &d->gradients[value->id];
+  *total = *total ? ir_add(d->builder, *total, gradient) : gradient;
+}
+
+// The ones are a state and not a literal, since in real training they would come from a loss: work
+// on them must be counted and done, and not folded away.
+static void seed_outputs(Differentiation *d) {
+  Builder *b = d->builder;
+  for (int i = 0; i < d->model->outputs.count; i++) {
+    Output output = d->model->outputs.items[i];
+    Value *value = rewriter_value(&d->rewriter, output.value);
+    if (d->needs[value->id]) {
+      builder_work_for(b, output.value->node);
+      b->phase = PHASE_BACKWARD;
+      const char *name = string_format(b->arena, "%s.grad", output.name);
+      Value *one = ir_training_state(b, name, (Type){.dtype = value->type.dtype}, 1);
+      accumulate(d, value, ir_expand(b, one, value->type.shape));
+    }
+  }
+}
+
+static void fail_without_gradient(Builder *b, const Node *node) {
+  const char *kind =
+      node->op == &op_unknown ? ((const UnknownAttrs *)node->attrs)->op_type : node->op->name;
+  ir_fail(b, "'%s' has no gradient: netc knows no more of this %s op than its shape", node->name,
+          kind);
+  ir_hint(b, "--freeze the weights before it, so that no gradient has to pass through it");
+}
+
+static void differentiate(Differentiation *d, const Node *node) {
+  Builder *b = d->builder;
+  Value **of_results = &d->gradients[node_result(node)->id];
+  bool reached = false;
+  for (int i = 0; i < node->results.count; i++) {
+    reached |= of_results[i] != NULL;
+  }
+  if (!reached || node_is_source(node)) {
+    return;
+  }
+  builder_work_for(b, node);
+  b->phase = node->phase == PHASE_LOSS ? PHASE_LOSS_BACKWARD : PHASE_BACKWARD;
+  if (!node->op->gradient) {
+    fail_without_gradient(b, node);
+    return;
+  }
+  bool *wanted = NEW_ARRAY(b->arena, bool, node->input_count);
+  for (int i = 0; i < node->input_count; i++) {
+    wanted[i] = node->inputs[i] && d->needs[node->inputs[i]->id];
+  }
+  Gradients g = {b, of_results, wanted, NEW_ARRAY(b->arena, Value *, node->input_count)};
+  node->op->gradient(&g, node);
+  for (int i = 0; i < node->input_count; i++) {
+    if (wanted[i] && g.of_inputs[i]) {
+      accumulate(d, node->inputs[i], g.of_inputs[i]);
+    }
+  }
+}
+
+// A learner to which no rule handed anything has a gradient of zeros.
+static void collect_gradients(Differentiation *d) {
+  Builder *b = d->builder;
+  for (int i = 0; i < d->backward->learners.count; i++) {
+    const Value *learner = d->backward->learners.items[i];
+    Value *gradient = d->gradients[rewriter_value(&d->rewriter, learner)->id];
+    if (!gradient) {
+      builder_work_for(b, learner->node);
+      b->phase = PHASE_BACKWARD;
+      gradient = ir_full(b, learner->type.dtype, learner->type.shape, 0);
+    }
+    list_push(b->arena, &d->backward->gradients, gradient);
+    const Weight *weight = value_weight(learner);
+    if (!weight || d->request->optimizer == OPTIMIZER_NONE) {
+      const char *name = weight ? weight->name : learner->node->name;
+      ir_output(b, string_format(b->arena, "%s.grad", name), gradient);
+    }
+  }
+}
+
+static void add_gradients(Differentiation *d, Value *loss) {
+  Builder *b = d->builder;
+  ValueList sources = {0};
+  for (int i = 0; i < d->backward->learners.count; i++) {
+    list_push(b->arena, &sources, rewriter_value(&d->rewriter, d->backward->learners.items[i]));
+  }
+  d->forward_nodes = b->graph->nodes.count;
+  d->needs = values_needing_gradients(b->arena, b->graph, sources);
+  d->gradients = NEW_ARRAY(b->arena, Value *, b->graph->value_count);
+  if (!loss) {
+    seed_outputs(d);
+  } else if (d->needs[loss->id]) {
+    b->phase = PHASE_LOSS_BACKWARD;
+    accumulate(d, loss, ir_number_like(b, loss, 1));
+  }
+  for (int n = d->forward_nodes - 1; n >= 0 && !b->failed; n--) {
+    differentiate(d, b->graph->nodes.items[n]);
+  }
+  collect_gradients(d);
+}
+
+static void add_update(Differentiation *d) {
+  Builder *b = d->builder;
+  const BackwardRequest *request = d->request;
+  OptimizerStep step = {.builder = b, .kind = request->optimizer};
+  step.learning_rate =
+      request->learning_rate > 0 ? request->learning_rate : optimizer_default_rate(step.kind);
+  for (int i = 0; i < d->backward->learners.count && !b->failed; i++) {
+    const Value *learner = d->backward->learners.items[i];
+    if (value_weight(learner)) {
+      builder_work_for(b, learner->node);
+      b->phase = PHASE_UPDATE;
+      optimizer_update(&step, rewriter_value(&d->rewriter, learner),
+                       d->backward->gradients.items[i]);
+    }
+  }
+  d->backward->optimizer_state = step.moments;
+  for (int n = 0; n < d->forward_nodes && !b->failed; n++) {
+    const Node *node = b->graph->nodes.items[n];
+    if (node->op->update) {
+      builder_work_for(b, node);
+      b->phase = PHASE_UPDATE;
+      node->op->update(b, node);
+    }
+  }
+}
+
+const Backward *backward_build(Arena *arena, const Graph *model, const BackwardRequest *request,
+                               Diags *diags, const Limits *limits) {
+  bool has_loss = request->loss != LOSS_NONE;
+  Backward *backward = NEW(arena, Backward);
+  if (!freeze_weights(model, request, diags)) {
+    return NULL;
+  }
+  backward->flow = gradient_flow(arena, model, request, has_loss ? 1 : model->outputs.count,
+                                 &backward->learners, diags);
+  if (!backward->flow) {
+    return NULL;
+  }
+  Differentiation d = {.request = request,
+                       .model = model,
+                       .backward = backward,
+                       .rewriter = rewriter_new(arena, model, diags, limits)};
+  Builder *b = d.builder = &d.rewriter.builder;
+  copy_model(&d);
+  Value *loss = has_loss && !b->failed ? add_loss(&d) : NULL;
+  if (!b->failed) {
+    add_gradients(&d, loss);
+  }
+  if (!b->failed && request->optimizer != OPTIMIZER_NONE) {
+    add_update(&d);
+  }
+  backward->graph = b->graph;
+  return b->failed ? NULL : backward;
+}

@@ -1,0 +1,77 @@
+// Decides which parameters learn: those that match a `--trainable` glob, or all if there is none,
+// less those that match a `--freeze` glob. A glob also matches everything inside a module.
+#include "passes/transform/gradients/backward.h"
+
+#include "ir/sources.h"
+
+#include <fnmatch.h>
+
+typedef struct {
+  const char *option, *glob, *inside;
+  bool used;
+} Pattern;
+
+typedef LIST(Pattern) Patterns;
+
+static Patterns patterns_of(Arena *arena, const char *option, StringList globs) {
+  Patterns patterns = {0};
+  for (int i = 0; i < globs.count; i++) {
+    const char *glob = globs.items[i];
+    list_push(arena, &patterns, (Pattern){option, glob, string_format(arena, "%s.*", glob), false});
+  }
+  return patterns;
+}
+
+static bool name_matches(const Pattern *pattern, const char *name) {
+  return fnmatch(pattern->glob, name, 0) == 0 || fnmatch(pattern->inside, name, 0) == 0;
+}
+
+static bool weight_matches(Patterns patterns, const Weight *weight) {
+  bool any = false;
+  for (int i = 0; i < patterns.count; i++) {
+    bool matches = name_matches(&patterns.items[i], weight->name);
+    for (int alias = 0; alias < weight->aliases.count; alias++) {
+      matches = matches || name_matches(&patterns.items[i], weight->aliases.items[alias]);
+    }
+    patterns.items[i].used |= matches;
+    any |= matches;
+  }
+  return any;
+}
+
+static bool all_used(Patterns patterns, StringList names, Diags *diags) {
+  for (int i = 0; i < patterns.count; i++) {
+    const Pattern *pattern = &patterns.items[i];
+    if (pattern->used) {
+      continue;
+    }
+    Diagnostic *error =
+        diag_error(diags, NOWHERE, "%s '%s' matches no parameter", pattern->option, pattern->glob);
+    const char *nearest = string_nearest(pattern->glob, names.items, names.count);
+    if (nearest) {
+      diag_hint(error, "did you mean '%s'?", nearest);
+    } else {
+      diag_hint(error, "--list MODEL shows the names of its weights");
+    }
+    return false;
+  }
+  return true;
+}
+
+bool freeze_weights(const Graph *model, const BackwardRequest *request, Diags *diags) {
+  if (request->freeze.count == 0 && request->trainable.count == 0) {
+    return true;
+  }
+  Patterns freeze = patterns_of(model->arena, "--freeze", request->freeze);
+  Patterns trainable = patterns_of(model->arena, "--trainable", request->trainable);
+  StringList names = {0};
+  for (int i = 0; i < model->weights.count; i++) {
+    Weight *weight = value_weight(model->weights.items[i]);
+    if (weight->role == ROLE_PARAMETER) {
+      bool chosen = trainable.count == 0 || weight_matches(trainable, weight);
+      weight->frozen = weight_matches(freeze, weight) || !chosen;
+      list_push(model->arena, &names, weight->name);
+    }
+  }
+  return all_used(freeze, names, diags) && all_used(trainable, names, diags);
+}

@@ -1,0 +1,89 @@
+#include "plan/cpu.h"
+
+#include "support/machine.h"
+
+#define KIB ((int64_t)1 << 10)
+#define MIB ((int64_t)1 << 20)
+
+#define X86 "x86_64-unknown-linux-gnu"
+#define ARM "aarch64-unknown-linux-gnu"
+
+// Lanes, registers and FMA.
+#define SSE 4, 16, false
+#define AVX 8, 16, false
+#define AVX2 8, 16, true
+#define AVX512 16, 32, true
+#define NEON 4, 32, true
+
+// Cache sizes are those of a typical part.
+static const Target known_cpus[] = {
+    {"x86-64", X86, SSE, 32 * KIB, 256 * KIB, 8 * MIB, 0},
+    {"x86-64-v2", X86, SSE, 32 * KIB, 256 * KIB, 8 * MIB, 0},
+    {"x86-64-v3", X86, AVX2, 32 * KIB, 256 * KIB, 8 * MIB, 0},
+    {"x86-64-v4", X86, AVX512, 32 * KIB, MIB, 16 * MIB, 0},
+    {"sandybridge", X86, AVX, 32 * KIB, 256 * KIB, 8 * MIB, 0},
+    {"haswell", X86, AVX2, 32 * KIB, 256 * KIB, 8 * MIB, 0},
+    {"skylake", X86, AVX2, 32 * KIB, 256 * KIB, 8 * MIB, 0},
+    {"alderlake", X86, AVX2, 48 * KIB, 1280 * KIB, 24 * MIB, 0},
+    {"skylake-avx512", X86, AVX512, 32 * KIB, MIB, 32 * MIB, 0},
+    {"cascadelake", X86, AVX512, 32 * KIB, MIB, 32 * MIB, 0},
+    {"icelake-server", X86, AVX512, 48 * KIB, 1280 * KIB, 48 * MIB, 0},
+    {"sapphirerapids", X86, AVX512, 48 * KIB, 2 * MIB, 96 * MIB, 0},
+    {"znver2", X86, AVX2, 32 * KIB, 512 * KIB, 16 * MIB, 0},
+    {"znver3", X86, AVX2, 32 * KIB, 512 * KIB, 32 * MIB, 0},
+    {"znver4", X86, AVX512, 32 * KIB, MIB, 32 * MIB, 0},
+    {"cortex-a72", ARM, NEON, 32 * KIB, 256 * KIB, MIB, 0},
+    {"cortex-a76", ARM, NEON, 64 * KIB, 512 * KIB, 2 * MIB, 0},
+    {"neoverse-n1", ARM, NEON, 64 * KIB, MIB, 32 * MIB, 0},
+    {"neoverse-v1", ARM, NEON, 64 * KIB, MIB, 32 * MIB, 0},
+    {"neoverse-n2", ARM, NEON, 64 * KIB, MIB, 32 * MIB, 0},
+    {"apple-m1", ARM, NEON, 128 * KIB, 3 * MIB, 12 * MIB, 0},
+};
+
+static Target host_instructions(void) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl")) {
+    return (Target){"", "", AVX512, 0, 0, 0, 0};
+  }
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    return (Target){"", "", AVX2, 0, 0, 0, 0};
+  }
+  return __builtin_cpu_supports("avx") ? (Target){"", "", AVX, 0, 0, 0, 0}
+                                       : (Target){"", "", SSE, 0, 0, 0, 0};
+#else
+  return (Target){"", "", NEON, 0, 0, 0, 0};
+#endif
+}
+
+static int64_t cache_bytes(int level, int64_t otherwise) {
+  int64_t bytes = machine_cache_bytes(level);
+  return bytes > 0 ? bytes : otherwise;
+}
+
+Target target_host(void) {
+  Target target = host_instructions();
+  target.l1_bytes = cache_bytes(1, 32 * KIB);
+  target.l2_bytes = cache_bytes(2, 512 * KIB);
+  target.l3_bytes = cache_bytes(3, 4 * target.l2_bytes);
+  target.threads = machine_core_count();
+  return target;
+}
+
+bool target_named(const char *name, Target *target, Diags *diags) {
+  if (string_equal(name, "native")) {
+    *target = target_host();
+    return true;
+  }
+  const char *names[COUNT_OF(known_cpus)];
+  for (int i = 0; i < COUNT_OF(known_cpus); i++) {
+    names[i] = known_cpus[i].cpu;
+    if (string_equal(name, names[i])) {
+      *target = known_cpus[i];
+      target->threads = machine_core_count();
+      return true;
+    }
+  }
+  diag_hint(diag_error(diags, NOWHERE, "unknown CPU '%s'", name), "netc knows native, %s",
+            string_join(diags->arena, names, COUNT_OF(names), ", "));
+  return false;
+}

@@ -1,0 +1,183 @@
+// Turns an attention cluster into one step. See attention.h.
+#include "plan/cpu/planner.h"
+
+#include "ir/op.h"
+#include "passes/transform/simplify/simplify.h"
+#include "plan/cpu/attention/attention.h"
+#include "plan/cpu/kinds.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { SOFTMAX_FLOPS = 24 }; // For each score, with the polynomial of exp.
+
+static int64_t loop_stride(const Placed *tensor, Ints loops, int64_t loop) {
+  for (int axis = 0; axis < loops.count; axis++) {
+    if (loops.items[axis] == loop) {
+      return tensor->strides[axis];
+    }
+  }
+  return 0;
+}
+
+static AttentionStrides operand_strides(const Attention *spec, const Placed *tensor, Ints loops,
+                                        int64_t row_loop, int64_t column_loop) {
+  AttentionStrides strides = {.row = loop_stride(tensor, loops, row_loop),
+                              .column = loop_stride(tensor, loops, column_loop)};
+  for (int loop = 0; loop < spec->batch_rank; loop++) {
+    strides.batch[loop] = loop_stride(tensor, loops, loop);
+  }
+  return strides;
+}
+
+static AttentionStrides own_strides(const Placed *tensor) {
+  AttentionStrides strides = {.row = tensor->strides[tensor->rank - 2],
+                              .column = tensor->strides[tensor->rank - 1]};
+  memcpy(strides.batch, tensor->strides, (size_t)(tensor->rank - 2) * sizeof(int64_t));
+  return strides;
+}
+
+static Placed place_queries(Planner *planner, const Node *product) {
+  const ContractAttrs *nest = product->attrs;
+  Placed queries = place_of(planner, product->inputs[0]);
+  for (int axis = 0; axis < queries.rank; axis++) {
+    if (nest->a_loops.items[axis] == nest->result_rank && queries.strides[axis] != 1) {
+      return reordered_copy(planner, &queries, node_input_shape(product, 0),
+                            order_with_fastest(queries.rank, axis));
+    }
+  }
+  return queries;
+}
+
+// The result lies as the queries do, so that the heads go back together for nothing.
+static AxisOrder result_order(const Attention *spec, const Node *product) {
+  Placed model =
+      layout_dense(node_result(product)->type, order_row_major((int)spec->batch_rank + 2));
+  const AttentionStrides *queries = &spec->strides[ATTENTION_QUERIES];
+  memcpy(model.strides, queries->batch, (size_t)spec->batch_rank * sizeof(int64_t));
+  model.strides[model.rank - 2] = queries->row;
+  for (int axis = 0; axis < model.rank - 1; axis++) {
+    model.strides[axis] *= 2; // Keeps the features fastest, also if some other stride is 1.
+  }
+  return order_of(&model);
+}
+
+static bool is_map(const Value *value, ScalarOp scalar) {
+  return value->node->op->primitive == PRIMITIVE_MAP && value->node->op->scalar == scalar;
+}
+
+// Whether it counts from 0 along the axis that is `from_end` before the end, and has no other.
+static bool counts_along(const Clusters *clusters, const Value *value, int from_end) {
+  Shape shape = value->type.shape;
+  return clusters->aliased[value->id]->node->op->primitive == PRIMITIVE_IOTA &&
+         shape.rank >= from_end && shape_extent(shape, -from_end) == shape_element_count(shape) &&
+         shape_element_count(shape) > 1;
+}
+
+// Finds a causal mask, where(key ≤ query + n, score, −inf), so that hidden keys can be skipped.
+static int64_t keys_ahead(const Clusters *clusters, const Value *scores, int64_t keys) {
+  double number;
+  if (!is_map(scores, SCALAR_SELECT) || !value_is_uniform(scores->node->inputs[2], &number) ||
+      number != -INFINITY) {
+    return keys;
+  }
+  const Value *mask = scores->node->inputs[0];
+  const Value *seen = clusters->aliased[mask->id];
+  if (!is_map(seen, SCALAR_LESS_EQUAL) || mask->type.shape.rank < 2 ||
+      shape_extent(mask->type.shape, -1) * shape_extent(mask->type.shape, -2) !=
+          shape_element_count(mask->type.shape)) {
+    return keys;
+  }
+  const Value *last_key = seen->node->inputs[1];
+  number = 0;
+  if (is_map(last_key, SCALAR_ADD) && value_is_uniform(last_key->node->inputs[1], &number)) {
+    last_key = last_key->node->inputs[0];
+  }
+  bool causal = counts_along(clusters, seen->node->inputs[0], 1) &&
+                counts_along(clusters, last_key, 2) && number >= 0 && number < (double)keys;
+  return causal ? (int64_t)number + 1 : keys;
+}
+
+static void choose_blocks(Attention *spec, const Target *target) {
+  spec->vectors = target->registers >= 32 ? MAX_ATTENTION_VECTORS : 2;
+  while (spec->vectors * target->lanes > spec->queries) {
+    spec->vectors--;
+  }
+  // Half of the cache is for the scores, in blocks of equal size.
+  int64_t most = target->l1_bytes / 2 / (spec->vectors * target->lanes * (int64_t)sizeof(float));
+  int64_t blocks = (spec->keys - 1) / most + 1;
+  spec->key_block = ((spec->keys - 1) / (blocks * ATTENTION_ROWS) + 1) * ATTENTION_ROWS;
+}
+
+static void add_step(Plan *plan, const Attention *spec, const Placed *tensors, int count) {
+  int64_t width = spec->vectors * plan->target.lanes;
+  int64_t blocks = (spec->queries - 1) / width + 1;
+  int64_t heads = 1;
+  for (int axis = 0; axis < spec->batch_rank; axis++) {
+    heads *= spec->batch[axis];
+  }
+  int64_t features = spec->features + spec->value_features;
+  Kernel kernel = {.family = KERNEL_FUSED,
+                   .kind = FUSED_ATTENTION,
+                   .name = "attention",
+                   .spec = spec,
+                   .spec_size = sizeof *spec,
+                   .task_count = heads * blocks,
+                   .scratch_bytes = (features + ATTENTION_ROWS + spec->key_block) * width *
+                                    (int64_t)sizeof(float)};
+  Work work = {.bytes = (double)(heads * (spec->queries + spec->keys) * features) * sizeof(float)};
+  for (int64_t first = 0; first < spec->queries; first += width) {
+    int64_t rows = spec->queries - first < width ? spec->queries - first : width;
+    int64_t seen = first + rows - 1 + spec->keys_ahead;
+    work.flops += (double)(heads * rows) * (double)(seen < spec->keys ? seen : spec->keys) *
+                  (double)(2 * features + SOFTMAX_FLOPS);
+  }
+  Argument arguments[MAX_ATTENTION_TENSORS];
+  for (int i = 0; i < count; i++) {
+    arguments[i] = i == ATTENTION_RESULT ? argument_written(tensors[i]) : argument_read(tensors[i]);
+  }
+  plan_add_step(plan, &kernel, arguments, count, work);
+}
+
+void lower_attention(Planner *planner, const Cluster *cluster) {
+  const Node *first = cluster->nodes.items[0];
+  const Node *second = cluster->nodes.items[cluster->nodes.count - 1];
+  const ContractAttrs *scores = first->attrs;
+  const ContractAttrs *mix = second->attrs;
+  int batch_rank = (int)scores->result_rank - 2;
+  int rows = batch_rank;
+  int columns = rows + 1;
+  int summed = rows + 2;
+  Attention spec = {.batch_rank = batch_rank,
+                    .queries = shape_extent(scores->loops, rows),
+                    .keys = shape_extent(scores->loops, columns),
+                    .features = shape_extent(scores->loops, summed),
+                    .value_features = shape_extent(mix->loops, columns),
+                    .zero_for_nan = cluster->zero_for_nan};
+  for (int axis = 0; axis < batch_rank; axis++) {
+    spec.batch[axis] = shape_extent(scores->loops, axis);
+  }
+  spec.keys_ahead = keys_ahead(
+      &planner->clusters, node_result(cluster->nodes.items[cluster->score_nodes - 1]), spec.keys);
+  choose_blocks(&spec, &planner->plan->target);
+
+  Placed tensors[MAX_ATTENTION_TENSORS];
+  tensors[ATTENTION_QUERIES] = place_queries(planner, first);
+  tensors[ATTENTION_KEYS] = place_of(planner, first->inputs[1]);
+  tensors[ATTENTION_VALUES] = place_of(planner, second->inputs[1]);
+  spec.strides[ATTENTION_QUERIES] =
+      operand_strides(&spec, &tensors[ATTENTION_QUERIES], scores->a_loops, rows, summed);
+  spec.strides[ATTENTION_KEYS] =
+      operand_strides(&spec, &tensors[ATTENTION_KEYS], scores->b_loops, columns, summed);
+  spec.strides[ATTENTION_VALUES] =
+      operand_strides(&spec, &tensors[ATTENTION_VALUES], mix->b_loops, summed, columns);
+  tensors[ATTENTION_RESULT] =
+      place_result(planner, node_result(second), result_order(&spec, second));
+  lower_epilogue(planner, cluster->nodes.items, cluster->score_nodes, rows, &spec.score,
+                 &tensors[ATTENTION_EXTRAS]);
+  int count = ATTENTION_EXTRAS + spec.score.operand_count - 1;
+  for (int i = ATTENTION_RESULT; i < count; i++) {
+    spec.strides[i] = own_strides(&tensors[i]);
+  }
+  add_step(planner->plan, &spec, tensors, count);
+}

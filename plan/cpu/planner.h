@@ -1,0 +1,40 @@
+// The state of `plan_tuned` while it turns clusters into steps.
+#pragma once
+
+#include "plan/fusion/fusion.h"
+#include "plan/layout.h"
+
+typedef struct {
+  Plan *plan;
+  Arena *arena; // For what is not needed once the plan is made.
+  Clusters clusters;
+  // By value id.
+  const Placed **places;   // Where it lies, once that is known.
+  const Placed **reserved; // Where it would best be written: in an output, a weight or a concat.
+  const Node **carrier;    // The reshape or concat through which it may get such a place.
+  int *terms;              // Its term in the formula or nest that is being built.
+  ValueList chain;         // Work space.
+} Planner;
+
+// Places the graph's outputs, and finds the values that can be written where they will be needed.
+void reserve_places(Planner *planner);
+// Copies into the outputs and assigned weights whatever was not written there.
+void deliver_results(Planner *planner);
+
+// Where a computed value lies. It adds a copy if strides cannot express a view or a reshape.
+Placed place_of(Planner *planner, const Value *value);
+// Settles where a value will be written: its reserved place if that has the same fastest axis as
+// `order`, or else a new temporary.
+Placed place_result(Planner *planner, const Value *value, AxisOrder order);
+// A temporary that holds the same elements in another order.
+Placed reordered_copy(Planner *planner, const Placed *tensor, Shape shape, AxisOrder order);
+
+void lower_nest(Planner *planner, const Cluster *cluster);
+// Writes a padded view out.
+Placed lower_padded_view(Planner *planner, const Value *view);
+void lower_contractions(Planner *planner, const Cluster *cluster);
+// The formula of the maps after the contraction `nodes[0]`, and the places of its further operands.
+void lower_epilogue(Planner *planner, const Node *const *nodes, int count, int vector_axis,
+                    Formula *formula, Placed *extras);
+void lower_attention(Planner *planner, const Cluster *cluster);
+void lower_concat(Planner *planner, const Node *node);

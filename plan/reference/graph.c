@@ -1,0 +1,108 @@
+// The plain plan: every node of the decomposed graph in turn, used or not, on row-major tensors.
+// Nothing is fused or folded, so each group executes what its node's definition says.
+#include "passes/transform/rewrite.h"
+#include "plan/reference/loops.h"
+
+typedef struct {
+  Plan *plan;
+  Placed *places;  // By value id.
+  Placed *outputs; // Each has a buffer of its own, so it is a copy.
+} Planner;
+
+static Placed *node_operands(const Planner *planner, Arena *arena, const Node *node) {
+  Placed *operands = NEW_ARRAY(arena, Placed, node->input_count);
+  for (int i = 0; i < node->input_count; i++) {
+    operands[i] = planner->places[node->inputs[i]->id];
+  }
+  return operands;
+}
+
+// Steps on fixed operands would run ahead, and not be counted.
+static void keep_in_the_run(Plan *plan, int first_step) {
+  for (int s = first_step; s < plan->steps.count; s++) {
+    const Step *step = &plan->steps.items[s];
+    for (int i = 0; i < step->argument_count; i++) {
+      step->arguments[i].buffer->fixed &= !step->arguments[i].written;
+    }
+  }
+}
+
+static void plan_node(Planner *planner, const Node *node) {
+  Plan *plan = planner->plan;
+  const Value *value = node_result(node);
+  Placed *result = &planner->places[value->id];
+  if (node->op->primitive == PRIMITIVE_SOURCE) {
+    *result = plan_source(plan, value);
+    return;
+  }
+  *result = plan_tensor(plan, value->type);
+  if (node->op->primitive == PRIMITIVE_RESHAPE) {
+    result->buffer = planner->places[node->inputs[0]->id].buffer;
+    return;
+  }
+  plan_begin_group(plan, node);
+  int first_step = plan->steps.count;
+  plan_plain_step(plan, node, node_operands(planner, plan->arena, node), *result);
+  if (!node->constant) {
+    keep_in_the_run(plan, first_step);
+  }
+}
+
+static void copy_outputs_of(Planner *planner, const Node *node) {
+  const Graph *graph = planner->plan->graph;
+  for (int i = 0; i < graph->outputs.count; i++) {
+    const Value *value = graph->outputs.items[i].value;
+    if (value->node == node) {
+      plan_begin_group(planner->plan, node);
+      nest_copy(planner->plan, &planner->places[value->id], NULL, &planner->outputs[i]);
+    }
+  }
+}
+
+// All values are read before any target is written, since one may be another's target.
+static void plan_assignments(Planner *planner, Phase phase) {
+  Plan *plan = planner->plan;
+  const Graph *graph = plan->graph;
+  for (int i = 0; i < graph->assignments.count; i++) {
+    const Value *value = graph->assignments.items[i].value;
+    Placed *place = &planner->places[value->id];
+    if (place->buffer->kind == BUFFER_SOURCE) {
+      plan_begin_group(plan, value->node)->phase = phase;
+      Placed saved = plan_tensor(plan, value->type);
+      nest_copy(plan, place, NULL, &saved);
+      *place = saved;
+    }
+  }
+  for (int i = 0; i < graph->assignments.count; i++) {
+    Assignment assignment = graph->assignments.items[i];
+    plan_begin_group(plan, assignment.value->node)->phase = phase;
+    Placed target = plan_source(plan, assignment.target);
+    nest_copy(plan, &planner->places[assignment.value->id], NULL, &target);
+  }
+}
+
+Plan *plan_plain(Arena *arena, const Graph *graph, const Target *target, Diags *diags,
+                 const Limits *limits) {
+  graph = graph_decompose(arena, graph, NULL, NULL, diags, limits);
+  if (!graph || !plan_can_address(graph, diags)) {
+    return NULL;
+  }
+  Plan *plan = plan_new(arena, graph, target, false);
+  Planner planner = {.plan = plan,
+                     .places = NEW_ARRAY(arena, Placed, graph->value_count),
+                     .outputs = NEW_ARRAY(arena, Placed, graph->outputs.count)};
+  for (int i = 0; i < graph->outputs.count; i++) {
+    planner.outputs[i] = plan_tensor(plan, graph->outputs.items[i].value->type);
+    plan_add_output(plan, planner.outputs[i]);
+  }
+  Phase last_phase = PHASE_FORWARD;
+  for (int i = 0; i < graph->nodes.count; i++) {
+    const Node *node = graph->nodes.items[i];
+    plan_node(&planner, node);
+    copy_outputs_of(&planner, node);
+    last_phase = node->phase > last_phase ? node->phase : last_phase;
+  }
+  plan_assignments(&planner, last_phase);
+  plan_finish(plan, false);
+  return plan;
+}

@@ -1,0 +1,214 @@
+// Each primitive as the loop nests of its definition in ir/primitive.h.
+#include "ir/ops/elementwise.h"
+#include "plan/reference/loops.h"
+
+#include <assert.h>
+
+static void plan_iota(Plan *plan, const Placed *result) {
+  NestBuilder builder;
+  nest_begin(&builder, NEST_IOTA, result->dims, result->rank);
+  nest_add_tensor(&builder, result);
+  nest_end(&builder, plan);
+}
+
+static void plan_map(Plan *plan, const Node *node, const Placed *operands, const Placed *result) {
+  NestBuilder builder;
+  nest_begin(&builder, NEST_MAP, result->dims, result->rank);
+  ScalarOp scalar = builder.nest.scalar = node->op->scalar;
+  builder.nest.compute = dtype_at_run_time(map_operand_dtype(node));
+  builder.flops_per_iteration =
+      dtype_is_float(builder.nest.compute) && scalar != SCALAR_CAST && scalar != SCALAR_SELECT;
+  nest_add_tensor(&builder, result);
+  for (int i = 0; i < node->input_count; i++) {
+    nest_add_tensor(&builder, &operands[i]);
+  }
+  nest_end(&builder, plan);
+}
+
+static void plan_reshape(Plan *plan, const Placed *x, const Placed *result) {
+  Placed same_elements = *result;
+  same_elements.buffer = x->buffer;
+  same_elements.offset = x->offset;
+  nest_copy(plan, &same_elements, NULL, result);
+}
+
+// Where in x each element of y lies.
+static void view_positions(const ViewAttrs *view, const Placed *x, const Placed *y,
+                           Track *positions) {
+  for (int axis = 0; axis < x->rank; axis++) {
+    positions[axis] = (Track){.start = (int64_t)view->start.dims[axis].value};
+    for (int loop = 0; loop < y->rank; loop++) {
+      positions[axis].steps[loop] = view->step.items[axis * y->rank + loop];
+    }
+  }
+}
+
+static void plan_view(Plan *plan, const ViewAttrs *view, const Placed *x, const Placed *y) {
+  Track positions[MAX_RANK];
+  view_positions(view, x, y, positions);
+  NestBuilder builder;
+  nest_begin(&builder, NEST_COPY, y->dims, y->rank);
+  builder.nest.fill = view->fill;
+  nest_add_tensor(&builder, y);
+  nest_follow(&builder, nest_add_untracked(&builder, x), x, positions, true);
+  nest_end(&builder, plan);
+}
+
+static void plan_unview(Plan *plan, const ViewAttrs *view, const Placed *y, const Placed *x) {
+  nest_fill(plan, x, 0);
+  Track positions[MAX_RANK];
+  view_positions(view, x, y, positions);
+  NestBuilder builder;
+  nest_begin(&builder, NEST_SPREAD, y->dims, y->rank);
+  builder.nest.combine = view->overlaps ? COMBINE_SUM : COMBINE_REPLACE;
+  builder.flops_per_iteration = view->overlaps && dtype_is_float(x->dtype);
+  for (int loop = 0; view->overlaps && loop < y->rank; loop++) {
+    if (!loop_owns_an_axis(positions, x->rank, loop, y->rank)) {
+      builder.nest.roles[loop] = LOOP_SEQUENTIAL;
+    }
+  }
+  Track *target = nest_add_untracked(&builder, x);
+  nest_add_tensor(&builder, y);
+  nest_follow(&builder, target, x, positions, true);
+  nest_end(&builder, plan);
+}
+
+static void plan_concat(Plan *plan, const Node *node, const Placed *operands, Placed part) {
+  int64_t dim = ((const ConcatAttrs *)node->attrs)->dim;
+  for (int i = 0; i < node->input_count; i++) {
+    part.dims[dim] = operands[i].dims[dim];
+    nest_copy(plan, &operands[i], NULL, &part);
+    part.offset += part.dims[dim] * part.strides[dim];
+  }
+}
+
+// Adds a tensor whose axis `dim` is left to the body.
+static void add_tensor_with_axis(NestBuilder *builder, const Placed *tensor, int64_t dim) {
+  builder->nest.axis_strides[builder->nest.tensor_count] = tensor->strides[dim];
+  nest_add_tensor(builder, tensor)->steps[dim] = 0;
+}
+
+static void plan_gather(Plan *plan, const IndexAttrs *attrs, const Placed *operands,
+                        const Placed *result) {
+  NestBuilder builder;
+  nest_begin(&builder, NEST_GATHER, result->dims, result->rank);
+  builder.nest.axis_size = operands[0].dims[attrs->dim];
+  nest_add_tensor(&builder, result);
+  add_tensor_with_axis(&builder, &operands[0], attrs->dim);
+  nest_add_tensor(&builder, &operands[1]);
+  nest_end(&builder, plan);
+}
+
+static void plan_scatter(Plan *plan, const IndexAttrs *attrs, const Placed *operands,
+                         const Placed *result) {
+  nest_copy(plan, &operands[0], NULL, result);
+  NestBuilder builder;
+  nest_begin(&builder, NEST_SCATTER, operands[1].dims, operands[1].rank);
+  builder.nest.roles[attrs->dim] = LOOP_SEQUENTIAL;
+  builder.nest.axis_size = result->dims[attrs->dim];
+  builder.nest.combine = attrs->combine;
+  builder.flops_per_iteration = attrs->combine != COMBINE_REPLACE && dtype_is_float(result->dtype);
+  add_tensor_with_axis(&builder, result, attrs->dim);
+  nest_add_tensor(&builder, &operands[1]);
+  nest_add_tensor(&builder, &operands[2]);
+  nest_end(&builder, plan);
+}
+
+// Long sums of floats are kept in f64, since this code is what the fast code is judged by.
+static DType running_dtype(Combine combine, const Placed *x, const Placed *result) {
+  if (combine != COMBINE_SUM && combine != COMBINE_PRODUCT) {
+    return x->dtype;
+  }
+  return dtype_is_float(result->dtype) ? DTYPE_F64 : result->dtype;
+}
+
+static void plan_reduce(Plan *plan, const ReduceAttrs *attrs, const Placed *x,
+                        const Placed *result) {
+  NestBuilder builder;
+  nest_begin(&builder, NEST_REDUCE, x->dims, x->rank);
+  for (int i = 0; i < attrs->axes.count; i++) {
+    builder.nest.roles[attrs->axes.items[i]] = LOOP_SEQUENTIAL;
+  }
+  builder.nest.combine = attrs->combine;
+  builder.nest.compute = running_dtype(attrs->combine, x, result);
+  builder.flops_per_iteration = dtype_is_float(x->dtype);
+  nest_add_tensor(&builder, result);
+  nest_add_tensor(&builder, x);
+  nest_end(&builder, plan);
+}
+
+// Begins a nest with one iteration for each line of x along `dim`.
+static void begin_lines(NestBuilder *builder, NestBody body, const Placed *x, int64_t dim,
+                        const Placed *result) {
+  nest_begin(builder, body, x->dims, x->rank);
+  builder->nest.extents[dim] = result->dims[dim] > 0;
+  builder->nest.axis_size = x->dims[dim];
+  builder->flops_per_iteration = dtype_is_float(x->dtype) ? (double)x->dims[dim] : 0;
+  add_tensor_with_axis(builder, result, dim);
+  add_tensor_with_axis(builder, x, dim);
+}
+
+static void plan_scan(Plan *plan, const ReduceAttrs *attrs, const Placed *x, const Placed *result) {
+  NestBuilder builder;
+  begin_lines(&builder, NEST_SCAN, x, attrs->axes.items[0], result);
+  builder.nest.combine = attrs->combine;
+  builder.nest.compute = running_dtype(attrs->combine, x, result);
+  nest_end(&builder, plan);
+}
+
+static void plan_top(Plan *plan, const TopAttrs *attrs, const Placed *x, const Placed *result) {
+  NestBuilder builder;
+  begin_lines(&builder, NEST_TOP, x, attrs->dim, result);
+  builder.nest.combine = attrs->smallest ? COMBINE_ARGMIN : COMBINE_ARGMAX;
+  builder.nest.compute = x->dtype;
+  builder.nest.k = attrs->k;
+  builder.flops_per_iteration *= (double)attrs->k;
+  nest_end(&builder, plan);
+}
+
+void plan_plain_step(Plan *plan, const Node *node, const Placed *operands, Placed result) {
+  switch (node->op->primitive) {
+  case PRIMITIVE_IOTA:
+    plan_iota(plan, &result);
+    break;
+  case PRIMITIVE_MAP:
+    plan_map(plan, node, operands, &result);
+    break;
+  case PRIMITIVE_RESHAPE:
+    plan_reshape(plan, operands, &result);
+    break;
+  case PRIMITIVE_VIEW:
+    plan_view(plan, node->attrs, operands, &result);
+    break;
+  case PRIMITIVE_UNVIEW:
+    plan_unview(plan, node->attrs, operands, &result);
+    break;
+  case PRIMITIVE_CONCAT:
+    plan_concat(plan, node, operands, result);
+    break;
+  case PRIMITIVE_GATHER:
+    plan_gather(plan, node->attrs, operands, &result);
+    break;
+  case PRIMITIVE_SCATTER:
+    plan_scatter(plan, node->attrs, operands, &result);
+    break;
+  case PRIMITIVE_REDUCE:
+    plan_reduce(plan, node->attrs, operands, &result);
+    break;
+  case PRIMITIVE_SCAN:
+    plan_scan(plan, node->attrs, operands, &result);
+    break;
+  case PRIMITIVE_TOP_INDICES:
+    plan_top(plan, node->attrs, operands, &result);
+    break;
+  case PRIMITIVE_CONTRACT:
+  case PRIMITIVE_CONVOLVE:
+  case PRIMITIVE_CONVOLVE_TRANSPOSED:
+  case PRIMITIVE_CONVOLVE_FILTER:
+    plan_plain_product(plan, node, operands, result);
+    break;
+  case PRIMITIVE_NONE:
+  case PRIMITIVE_SOURCE:
+    assert(!"only a primitive that computes has a step");
+  }
+}

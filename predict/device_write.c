@@ -1,0 +1,52 @@
+#include "predict/device.h"
+
+#include "predict/units.h"
+
+static void add_quantity(Tree *map, const char *key, double value, Quantity quantity) {
+  tree_add_string(map, key, quantity_text(map->arena, value, quantity));
+}
+
+static void describe_prices(const PriceList *list, Tree *map) {
+  tree_add_integer(map, "threads", list->threads);
+  add_quantity(map, "peak", list->peak, QUANTITY_RATE);
+  add_quantity(map, "bandwidth", list->bandwidth, QUANTITY_BANDWIDTH);
+  Tree *kernels = tree_add_map(map, "kernels");
+  for (int k = 0; k < list->kernels.count; k++) {
+    Tree *kernel = tree_add_map(kernels, list->kernels.items[k].kernel);
+    for (int r = 0; r < RESOURCE_COUNT; r++) {
+      add_quantity(kernel, resource_names[r], list->kernels.items[k].prices.of[r],
+                   QUANTITY_SECONDS);
+    }
+  }
+}
+
+static void describe_calibration(const Device *device, Tree *map) {
+  const Target *target = &device->target;
+  tree_add_integer(map, "lanes", target->lanes);
+  tree_add_integer(map, "registers", target->registers);
+  tree_add_bool(map, "fma", target->has_fma);
+  add_quantity(map, "l1", (double)target->l1_bytes, QUANTITY_BYTES);
+  add_quantity(map, "l2", (double)target->l2_bytes, QUANTITY_BYTES);
+  add_quantity(map, "l3", (double)target->l3_bytes, QUANTITY_BYTES);
+  Tree *lists = tree_add_list(map, "prices");
+  for (int i = 0; i < device->price_lists.count; i++) {
+    describe_prices(&device->price_lists.items[i], tree_add_map(lists, NULL));
+  }
+}
+
+void device_describe(const Device *device, Tree *file) {
+  tree_add_integer(file, "schema", DEVICE_SCHEMA);
+  tree_add_string(file, "name", device->name);
+  tree_add_string(file, "title", device->title);
+  Tree *peaks = tree_add_map(file, "peak");
+  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
+    if (device->peak[dtype] > 0) {
+      add_quantity(peaks, dtype_name((DType)dtype), device->peak[dtype], QUANTITY_RATE);
+    }
+  }
+  add_quantity(file, "bandwidth", device->bandwidth, QUANTITY_BANDWIDTH);
+  add_quantity(file, "memory", device->memory, QUANTITY_BYTES);
+  if (device->price_lists.count > 0) {
+    describe_calibration(device, tree_add_map(file, "calibration"));
+  }
+}

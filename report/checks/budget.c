@@ -1,0 +1,165 @@
+// A budget that cannot be checked is an error, never a pass: so is an empty file, an unknown key,
+// and a limit on a formula.
+#include "report/checks/budget.h"
+
+#include "formats/document.h"
+#include "report/checks/query.h"
+#include "report/figures.h"
+#include "report/pages/page.h"
+#include "support/file.h"
+
+enum { CONTRIBUTORS_NAMED = 3 };
+
+static bool add_limit(Budgets *budgets, Budget budget, const char *limit, Span limit_span,
+                      Diags *diags) {
+  if (!amount_parse(limit, diags, limit_span, &budget.limit)) {
+    return false;
+  }
+  if (budget.limit.is_percentage) {
+    Diagnostic *error =
+        diag_error(diags, limit_span, "the budget of '%s' cannot be a percentage", budget.key);
+    diag_hint(error, "--diff with --max-increase limits growth");
+    return false;
+  }
+  list_push(diags->arena, budgets, budget);
+  return true;
+}
+
+bool budget_add(Budgets *budgets, const char *key, const char *limit, Diags *diags) {
+  return add_limit(budgets, (Budget){.key = key}, limit, NOWHERE, diags);
+}
+
+static bool read_map(Budgets *budgets, const Source *source, const Tree *map, const char *prefix,
+                     Diags *diags) {
+  bool ok = true;
+  for (const Tree *entry = map->first; entry; entry = entry->next) {
+    Budget budget = {.key = string_format(diags->arena, "%s%s", prefix, entry->key),
+                     .span = document_key_span(source, entry)};
+    if (entry->kind == TREE_MAP && entry->count > 0) {
+      const char *inner = string_format(diags->arena, "%s.", budget.key);
+      ok = read_map(budgets, source, entry, inner, diags) && ok;
+    } else if (tree_is_branch(entry) || entry->kind == TREE_NULL) {
+      ok = diag_fail(diags, budget.span, "'%s' needs a limit, such as 4.2G", budget.key);
+    } else {
+      ok = add_limit(budgets, budget, document_scalar_text(source, entry),
+                     document_span(source, entry), diags) &&
+           ok;
+    }
+  }
+  return ok;
+}
+
+bool budget_read(Budgets *budgets, const Source *source, Diags *diags) {
+  source = source_retyped(diags->arena, source);
+  const Tree *root = document_read(diags->arena, diags, source);
+  if (!root) {
+    return false;
+  }
+  if (root->kind != TREE_MAP || root->count == 0) {
+    return diag_fail(diags, document_span(source, root),
+                     "a budget file is a map of limits, such as 'macs: 4.2G'");
+  }
+  return read_map(budgets, source, root, "", diags);
+}
+
+// Keeps `largest` in falling order; of equals, the earlier comes first.
+static void rank(const Tree **largest, const Tree *part, const char *key) {
+  int at = CONTRIBUTORS_NAMED;
+  for (; at > 0 && tree_get_number(part, key) > tree_get_number(largest[at - 1], key); at--) {
+    largest[at] = largest[at - 1];
+  }
+  largest[at] = part;
+}
+
+static void add_contributors(Tree *entry, const Found *found) {
+  const Tree *largest[CONTRIBUTORS_NAMED + 1] = {0};
+  for (const Tree *part = tree_first(found->parts); part; part = part->next) {
+    if (!found->module || name_lies_in(tree_get_string(part, "name"), found->module)) {
+      rank(largest, part, found->part_key);
+    }
+  }
+  Tree *list = tree_add_list(entry, "largest");
+  for (int i = 0; i < CONTRIBUTORS_NAMED && largest[i]; i++) {
+    Tree *contributor = tree_add_map(list, NULL);
+    tree_add_string(contributor, "name", tree_get_string(largest[i], "name"));
+    tree_add_shared(contributor, "value", tree_get(largest[i], found->part_key));
+  }
+}
+
+const char *budget_contributors_text(Arena *arena, const Tree *entry) {
+  Text text = text_new(arena);
+  for (const Tree *part = tree_first(tree_get(entry, "largest")); part; part = part->next) {
+    text_printf(&text, "%s (%s)%s", tree_get_string(part, "name"),
+                figure_brief_text(arena, tree_get_string(entry, "key"), tree_get(part, "value")),
+                part->next ? ", " : "");
+  }
+  return text.bytes;
+}
+
+static void report_excess(Diags *diags, const Budget *budget, const Tree *entry) {
+  Arena *arena = diags->arena;
+  double limit = tree_get_number(entry, "limit");
+  const char *share =
+      limit > 0
+          ? string_format(arena, " (%s)", share_text(arena, tree_get_number(entry, "over"), limit))
+          : "";
+  Diagnostic *error = diag_error(diags, budget->span, "%s is %s, over its budget of %s by %s%s",
+                                 budget->key, figure_text(arena, tree_get(entry, "value")),
+                                 figure_text(arena, tree_get(entry, "limit")),
+                                 figure_text(arena, tree_get(entry, "over")), share);
+  if (tree_first(tree_get(entry, "largest"))) {
+    diag_hint(error, "the largest contributors are %s", budget_contributors_text(arena, entry));
+  }
+}
+
+// Counts are compared exactly, and times as reals.
+static bool add_comparison(Tree *entry, Amount amount, const Tree *value) {
+  Wide limit = amount_value(amount, 0);
+  double real_limit = (double)amount.numerator / (double)amount.denominator;
+  bool is_count = value->kind == TREE_INTEGER;
+  bool ok = is_count ? value->integer <= limit : value->real <= real_limit;
+  Tree bound = is_count ? (Tree){.kind = TREE_INTEGER, .integer = limit}
+                        : (Tree){.kind = TREE_REAL, .real = real_limit};
+  tree_add_shared(entry, "limit", &bound);
+  tree_add_shared(entry, "value", value);
+  tree_add_bool(entry, "ok", ok);
+  if (!ok && is_count) {
+    tree_add_integer(entry, "over", value->integer - limit);
+  } else if (!ok) {
+    tree_add_real(entry, "over", value->real - real_limit);
+  }
+  return ok;
+}
+
+static bool find_number(const Tree *report, const Budget *budget, Diags *diags, Found *found) {
+  if (!query_find(report->arena, report, budget->key, found)) {
+    return query_fail(diags, budget->span, report, budget->key);
+  }
+  return found->value.kind != TREE_STRING ||
+         diag_fail(diags, budget->span, "a budget needs a number, but %s is '%s'", budget->key,
+                   found->value.string);
+}
+
+BudgetVerdict budget_check(Tree *report, Budgets budgets, Diags *diags) {
+  BudgetVerdict verdict = BUDGET_KEPT;
+  Found *found = NEW_ARRAY(report->arena, Found, budgets.count);
+  for (int i = 0; i < budgets.count; i++) {
+    if (!find_number(report, &budgets.items[i], diags, &found[i])) {
+      verdict = budgets.items[i].span.source ? BUDGET_BAD_FILE : BUDGET_BAD_OPTION;
+    }
+  }
+  if (verdict != BUDGET_KEPT || budgets.count == 0) {
+    return verdict;
+  }
+  Tree *list = tree_add_list(report, "budget");
+  for (int i = 0; i < budgets.count; i++) {
+    Tree *entry = tree_add_map(list, NULL);
+    tree_add_string(entry, "key", budgets.items[i].key);
+    if (!add_comparison(entry, budgets.items[i].limit, &found[i].value)) {
+      add_contributors(entry, &found[i]);
+      report_excess(diags, &budgets.items[i], entry);
+      verdict = BUDGET_BROKEN;
+    }
+  }
+  return verdict;
+}

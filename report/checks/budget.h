@@ -1,0 +1,26 @@
+// Limits on a report's figures.
+#pragma once
+
+#include "report/checks/amount.h"
+#include "support/tree.h"
+
+typedef struct {
+  const char *key; // As in report/checks/query.h.
+  Amount limit;
+  Span span; // Nowhere if it came from the command line.
+} Budget;
+
+typedef LIST(Budget) Budgets;
+
+// Each gives false after an error.
+bool budget_add(Budgets *budgets, const char *key, const char *limit, Diags *diags);
+// A YAML map of keys and limits. A map within it holds the keys of one module.
+bool budget_read(Budgets *budgets, const Source *source, Diags *diags);
+
+typedef enum { BUDGET_KEPT, BUDGET_BROKEN, BUDGET_BAD_FILE, BUDGET_BAD_OPTION } BudgetVerdict;
+
+// Adds `budget` to the report, and records an error for each limit that is passed or means nothing.
+BudgetVerdict budget_check(Tree *report, Budgets budgets, Diags *diags);
+
+// "fc (513 K), conv1 (9.41 K)", for an entry of `budget`.
+const char *budget_contributors_text(Arena *arena, const Tree *entry);

@@ -1,0 +1,26 @@
+// The formats that programs read, and the HTML page. Each is a file of its own.
+#pragma once
+
+#include "report/pages/page.h"
+
+void write_json(const Tree *tree, Text *out);
+// JSON that is safe inside a <script> element, with integers that JavaScript would round as
+// strings.
+void write_script_json(const Tree *tree, Text *out);
+void write_yaml(const Tree *report, Text *out);
+void write_csv(const Tree *report, Text *out);
+void write_html(const Tree *report, Page *page);
+
+// Every section that the report has, in order.
+void write_sections(const Tree *report, Page *page);
+
+// The string itself if it is UTF-8, as JSON and YAML demand, else with the stray bytes escaped.
+const char *unicode_text(Arena *arena, const char *string);
+
+enum { DIGITS_SIZE = 41 };
+// Writes the integer at the end of `buffer`, and gives its start. Large reports are mostly
+// integers.
+const char *integer_digits(Wide value, char buffer[static DIGITS_SIZE]);
+
+// Whether JSON and YAML give each child of a list or a map a line of its own.
+bool branch_spreads(const Tree *branch, int depth);

@@ -1,0 +1,75 @@
+// A page is a report as people read it: headings, lines and tables. A section writes one once, and
+// it comes out as terminal text, Markdown or HTML. All text is plain: the page escapes it.
+#pragma once
+
+#include "report/formats/format.h"
+
+typedef struct {
+  Arena *arena; // Lives until the page is written.
+  const Style *style;
+  const struct Markup *markup;
+  Text *out;
+  bool started, under_heading, in_paragraph;
+} Page;
+
+// The width that a table or a paragraph should keep to on a terminal.
+enum { PAGE_WIDTH = 100 };
+
+// Colour where there is any. It never carries meaning alone.
+typedef enum { TONE_PLAIN, TONE_STRONG, TONE_FAINT, TONE_GOOD, TONE_BAD } Tone;
+
+void page_heading(Page *page, const char *format, ...) PRINTF_LIKE(2);
+// Successive lines form a paragraph. A terminal wraps long ones.
+void page_line(Page *page, Tone tone, const char *format, ...) PRINTF_LIKE(3);
+
+typedef enum {
+  COLUMN_TEXT,
+  COLUMN_NAME,   // Text that a terminal may shorten in the middle when the table is too wide.
+  COLUMN_NUMBER, // Aligned right.
+} ColumnKind;
+
+typedef struct {
+  const char *title;
+  ColumnKind kind;
+} Column;
+
+typedef struct {
+  StringList cells; // Missing ones at the end are empty.
+  Tone tone;
+  int indent;      // Levels by which the first cell is set in.
+  bool rule_above; // As over a total.
+} TableRow;
+
+// A column whose cells are all empty is left out, and so is the header if no column has a title.
+typedef struct {
+  Arena *arena;
+  LIST(Column) columns;
+  LIST(TableRow) rows;
+} Table;
+
+Table *table_new(Page *page);
+void table_column(Table *table, const char *title, ColumnKind kind);
+// Starts a row. The pointer is good until the next one.
+TableRow *table_row(Table *table, Tone tone);
+// Each adds the next cell of the last row. Text is not copied.
+void table_cell(Table *table, const char *text);
+void table_cellf(Table *table, const char *format, ...) PRINTF_LIKE(2);
+// The value under `key`, as `figure_text` gives it.
+void table_figure(Table *table, const Tree *map, const char *key);
+void table_share(Table *table, double part, double whole);
+// In columns of a terminal, with no name shortened.
+int table_width(const Table *table);
+void page_table(Page *page, const Table *table);
+
+// "25,557,032" for an integer, else as `tree_text`.
+const char *figure_text(Arena *arena, const Tree *figure);
+// "1×3×224×224"
+const char *dims_text(Arena *arena, const Tree *shape);
+// "batch=1, size=224"
+const char *settings_text(Arena *arena, const Tree *settings);
+// "12.5%", or nothing if `whole` is 0.
+const char *share_text(Arena *arena, double part, double whole);
+// Three digits and a decimal prefix: "4.09 G".
+const char *scaled_text(Arena *arena, double number);
+// Three digits and a unit: "41.2 µs", "3.10 ms", "1.25 s".
+const char *duration_text(Arena *arena, double milliseconds);

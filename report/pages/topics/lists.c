@@ -1,0 +1,116 @@
+// Reports that are one table: the zoo, a model's weights, and a sweep.
+#include "report/figures.h"
+#include "report/pages/topics/topics.h"
+
+void section_models(Page *page, const Tree *report) {
+  static const char *const keys[] = {"params", "macs", "flops"};
+  Table *table = table_new(page);
+  table_column(table, "Model", COLUMN_TEXT);
+  table_column(table, "Input", COLUMN_TEXT);
+  table_column(table, "Params", COLUMN_NUMBER);
+  table_column(table, "MACs", COLUMN_NUMBER);
+  table_column(table, "FLOPs", COLUMN_NUMBER);
+  for (const Tree *model = tree_first(tree_get(report, "models")); model; model = model->next) {
+    table_row(table, TONE_PLAIN);
+    table_figure(table, model, "name");
+    table_cell(table, dims_text(page->arena, tree_get(model, "input")));
+    for (int i = 0; i < COUNT_OF(keys); i++) {
+      table_figure(table, model, keys[i]);
+    }
+  }
+  page_table(page, table);
+}
+
+void section_weights(Page *page, const Tree *report) {
+  Table *table = table_new(page);
+  table_column(table, "Weight", COLUMN_TEXT);
+  table_column(table, "Type", COLUMN_TEXT);
+  table_column(table, "Shape", COLUMN_TEXT);
+  table_column(table, "Elements", COLUMN_NUMBER);
+  table_column(table, "Role", COLUMN_TEXT);
+  table_column(table, "Also named", COLUMN_TEXT);
+  for (const Tree *weight = tree_first(tree_get(report, "weights")); weight;
+       weight = weight->next) {
+    table_row(table, TONE_PLAIN);
+    table_figure(table, weight, "name");
+    table_figure(table, weight, "dtype");
+    table_figure(table, weight, "shape");
+    table_figure(table, weight, "elements");
+    table_figure(table, weight, "role");
+    table_figure(table, weight, "aliases");
+  }
+  page_table(page, table);
+}
+
+static const struct {
+  const char *title, *part, *key;
+} sweep_columns[] = {
+    {"Params", "total", "params"},
+    {"MACs", "total", "macs"},
+    {"FLOPs", "total", "flops"},
+    {"Count", "total", "count"},
+    {"Peak memory", "total", "peak_memory"},
+    {"KV cache", "total", "state_bytes"},
+    {"Step FLOPs", "step", "flops"},
+    {"Training memory", "memory", "total"},
+    {"Predicted", "prediction", "ms"},
+};
+
+static const char *sweep_cell(Arena *arena, const Tree *row, int column, bool rounded) {
+  const char *part = sweep_columns[column].part;
+  const Tree *figure = tree_get(tree_get(row, part), sweep_columns[column].key);
+  const char *path = string_format(arena, "%s.%s", part, sweep_columns[column].key);
+  if (!figure_is_set(figure)) {
+    return "";
+  }
+  if (figure->kind == TREE_REAL) {
+    return duration_text(arena, figure->real);
+  }
+  return rounded || figure_is_bytes(path) ? figure_brief_text(arena, path, figure)
+                                          : figure_text(arena, figure);
+}
+
+static const char *budget_verdict(const Tree *budget) {
+  for (const Tree *limit = tree_first(budget); limit; limit = limit->next) {
+    if (!tree_get_bool(limit, "ok")) {
+      return "over";
+    }
+  }
+  return budget ? "ok" : "";
+}
+
+static Table *sweep_table(Page *page, const Tree *report, bool rounded) {
+  const Tree *sweep = tree_get(report, "sweep");
+  Table *table = table_new(page);
+  for (const Tree *setting = tree_first(tree_get(sweep->first, "settings")); setting;
+       setting = setting->next) {
+    table_column(table, setting->key, COLUMN_NUMBER);
+  }
+  for (int c = 0; c < COUNT_OF(sweep_columns); c++) {
+    bool is_count = string_equal(sweep_columns[c].key, "count");
+    table_column(table, is_count ? tree_get_string(report, "convention") : sweep_columns[c].title,
+                 COLUMN_NUMBER);
+  }
+  table_column(table, "Budget", COLUMN_TEXT);
+  for (const Tree *row = sweep->first; row; row = row->next) {
+    const char *verdict = budget_verdict(tree_get(row, "budget"));
+    table_row(table, string_equal(verdict, "over") ? TONE_BAD : TONE_PLAIN);
+    for (const Tree *setting = tree_first(tree_get(row, "settings")); setting;
+         setting = setting->next) {
+      table_cell(table, tree_text(page->arena, setting));
+    }
+    for (int c = 0; c < COUNT_OF(sweep_columns); c++) {
+      table_cell(table, sweep_cell(page->arena, row, c, rounded));
+    }
+    table_cell(table, verdict);
+  }
+  return table;
+}
+
+void section_sweep(Page *page, const Tree *report) {
+  Table *table = sweep_table(page, report, false);
+  if (page->style->format == FORMAT_TABLE && table_width(table) > PAGE_WIDTH) {
+    table = sweep_table(page, report, true);
+  }
+  page_table(page, table);
+}

@@ -1,0 +1,196 @@
+// The table of ops, nested by module, and the same rows added up by op. Figures are exact where the
+// table fits a terminal that way, and rounded where it does not; the totals are always exact.
+#include "passes/analysis/conventions/convention.h"
+#include "report/figures.h"
+#include "report/outline.h"
+#include "report/pages/topics/topics.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+  Page *page;
+  Table *table;
+  const Tree *total;
+  const char *convention; // Null if the rows have no `count`.
+  bool feature_maps, rounded, backwards;
+} Layout;
+
+static Layout layout_of(Page *page, const Tree *report, const Tree *phase) {
+  Layout layout = {.page = page, .total = tree_get(phase, "total"), .backwards = phase != report};
+  if (tree_get(layout.total, "count")) {
+    layout.convention = tree_get_string(report, "convention");
+    const Convention *convention = convention_find(layout.convention);
+    layout.feature_maps = convention && convention->shows_feature_maps;
+  }
+  return layout;
+}
+
+static void figure_columns(const Layout *layout) {
+  table_column(layout->table, "Params", COLUMN_NUMBER);
+  table_column(layout->table, "MACs", COLUMN_NUMBER);
+  table_column(layout->table, layout->convention ? layout->convention : "FLOPs", COLUMN_NUMBER);
+  table_column(layout->table, "Share", COLUMN_NUMBER);
+}
+
+// Zeros are left blank, so that the rows that matter stand out.
+static void figure_cell(const Layout *layout, const Tree *figures, const char *key) {
+  const Tree *figure = tree_get(figures, key);
+  Arena *arena = layout->page->arena;
+  if (!figure_is_set(figure)) {
+    table_cell(layout->table, "");
+  } else {
+    table_cell(layout->table, layout->rounded ? figure_brief_text(arena, key, figure)
+                                              : figure_text(arena, figure));
+  }
+}
+
+static void figure_cells(const Layout *layout, const Tree *figures) {
+  const char *measure = layout->convention ? "count" : "flops";
+  figure_cell(layout, figures, "params");
+  figure_cell(layout, figures, "macs");
+  figure_cell(layout, figures, measure);
+  double part = tree_get_number(figures, measure);
+  table_share(layout->table, part, part == 0 ? 0 : tree_get_number(layout->total, measure));
+}
+
+static const char *op_text(Arena *arena, const Tree *row) {
+  static const char *const marks[] = {"constant", "declared", "unknown"};
+  const char *op = tree_get_string(row, "op");
+  for (int i = 0; i < COUNT_OF(marks); i++) {
+    if (tree_get_bool(row, marks[i])) {
+      return string_format(arena, "%s (%s)", op, marks[i]);
+    }
+  }
+  return tree_get(row, "note") ? string_format(arena, "%s (note)", op) : op;
+}
+
+// The op of a module that runs last in the forward pass.
+static const Tree *last_op(const Layout *layout, const Outline *entry) {
+  while (entry->is_module) {
+    entry = layout->backwards ? entry->first : entry->last;
+  }
+  return entry->figures;
+}
+
+static void add_entry(const Layout *layout, const Outline *entry, const char *label, int indent,
+                      bool open) {
+  Table *table = layout->table;
+  Arena *arena = table->arena;
+  const Tree *figures = entry->figures;
+  bool idle = !figure_is_set(tree_get(figures, "flops")) &&
+              !figure_is_set(tree_get(figures, "macs")) &&
+              !figure_is_set(tree_get(figures, "params"));
+  table_row(table, open ? TONE_STRONG : idle ? TONE_FAINT : TONE_PLAIN)->indent = indent;
+  table_cell(table, label);
+  if (!entry->is_module) {
+    table_cell(table, op_text(arena, figures));
+  } else if (open) {
+    table_cell(table, "");
+  } else {
+    int calls = (int)tree_get_integer(figures, "calls");
+    table_cellf(table, "%d op%s", calls, calls == 1 ? "" : "s");
+  }
+  if (layout->feature_maps) {
+    table_cell(table, dims_text(arena, tree_get(figures, "feature_maps")));
+    figure_cell(layout, figures, "neurons");
+  } else {
+    table_cell(table, open ? "" : dims_text(arena, tree_get(last_op(layout, entry), "shape")));
+  }
+  figure_cells(layout, figures);
+}
+
+static void add_children(const Layout *layout, const Outline *parent, int level, int indent) {
+  int depth = layout->page->style->depth;
+  for (const Outline *child = parent->first; child; child = child->next) {
+    // A module with one thing in it shares that thing's line.
+    const Outline *entry = child;
+    int reached = level + 1;
+    for (; entry->is_module && !entry->first->next && reached != depth; reached++) {
+      entry = entry->first;
+    }
+    bool open = entry->is_module && reached != depth;
+    add_entry(layout, entry, outline_label(entry, parent), indent, open);
+    if (open) {
+      add_children(layout, entry, reached, indent + 1);
+    }
+  }
+}
+
+static void build_op_table(Layout *layout, const Outline *root) {
+  Table *table = layout->table = table_new(layout->page);
+  table_column(table, "Name", COLUMN_NAME);
+  table_column(table, "Op", COLUMN_TEXT);
+  table_column(table, layout->feature_maps ? "Feature maps" : "Output", COLUMN_TEXT);
+  if (layout->feature_maps) {
+    table_column(table, "Neurons", COLUMN_NUMBER);
+  }
+  figure_columns(layout);
+  add_children(layout, root, 0, 0);
+  table_row(table, TONE_STRONG)->rule_above = true;
+  table_cell(table, "Total");
+  for (int blanks = layout->feature_maps ? 3 : 2; blanks > 0; blanks--) {
+    table_cell(table, "");
+  }
+  figure_cells(layout, layout->total);
+}
+
+void section_ops(Page *page, const Tree *report) {
+  ReportPhases phases = report_phases(page->arena, report);
+  for (int i = 0; i < phases.count; i++) {
+    const ReportPhase *phase = &phases.items[i];
+    const Outline *root = outline_of(page->arena, phase->tree);
+    // The optimiser's rows only repeat the sizes of the weights.
+    if (!root->first || string_equal(phase->key, "update")) {
+      continue;
+    }
+    if (phases.count > 1) {
+      page_heading(page, "%s", phase->title);
+    }
+    Layout layout = layout_of(page, report, phase->tree);
+    build_op_table(&layout, root);
+    if (page->style->format == FORMAT_TABLE && table_width(layout.table) > PAGE_WIDTH &&
+        tree_get(layout.total, "flops")->kind == TREE_INTEGER) {
+      layout.rounded = true;
+      build_op_table(&layout, root);
+    }
+    page_table(page, layout.table);
+  }
+}
+
+// Formulas cannot be ranked, and come first.
+static Wide flops_rank(const Tree *op) {
+  const Tree *flops = tree_get(op, "flops");
+  return flops->kind == TREE_INTEGER ? flops->integer : WIDE_MAX;
+}
+
+static int by_falling_flops(const void *a, const void *b) {
+  const Tree *left = *(const Tree *const *)a;
+  const Tree *right = *(const Tree *const *)b;
+  Wide x = flops_rank(left);
+  Wide y = flops_rank(right);
+  return x != y ? (x < y) - (x > y) : strcmp(left->key, right->key);
+}
+
+void section_by_op(Page *page, const Tree *report) {
+  LIST(const Tree *) ops = {0};
+  for (const Tree *op = tree_first(tree_get(report, "by_op")); op; op = op->next) {
+    list_push(page->arena, &ops, op);
+  }
+  if (ops.count == 0 || ops.count == tree_get(report, "ops")->count) {
+    return; // It would repeat the table of ops.
+  }
+  qsort((void *)ops.items, (size_t)ops.count, sizeof(const Tree *), by_falling_flops);
+  Layout layout = layout_of(page, report, report);
+  Table *table = layout.table = table_new(page);
+  table_column(table, tree_get(report, "backward") ? "Forward op" : "Op", COLUMN_NAME);
+  table_column(table, "Calls", COLUMN_NUMBER);
+  figure_columns(&layout);
+  for (int i = 0; i < ops.count; i++) {
+    table_row(table, TONE_PLAIN);
+    table_cell(table, ops.items[i]->key);
+    table_figure(table, ops.items[i], "calls");
+    figure_cells(&layout, ops.items[i]);
+  }
+  page_table(page, table);
+}

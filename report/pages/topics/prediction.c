@@ -1,0 +1,125 @@
+// The time on a device: the slowest rows, beside their measured times if there are any, then the
+// sum.
+#include "report/pages/topics/topics.h"
+
+#include "report/figures.h"
+#include "support/map.h"
+
+#include <stdlib.h>
+
+enum { MOST_ROWS_SHOWN = 12 };
+
+typedef struct {
+  const Tree *row;
+  const ReportPhase *phase;
+  double ms;
+  int order;
+} Line;
+
+static int slowest_first(const void *first, const void *second) {
+  const Line *a = first;
+  const Line *b = second;
+  return a->ms != b->ms ? (a->ms < b->ms ? 1 : -1) : a->order - b->order;
+}
+
+static double measured_ms(const Tree *timing, const Line *line) {
+  double ms = 0;
+  for (const Tree *group = tree_first(tree_get(timing, "groups")); group; group = group->next) {
+    if (string_equal(tree_get_string(group, "name"), tree_get_string(line->row, "name")) &&
+        string_equal(tree_get_string(group, "phase"), line->phase->key)) {
+      ms += tree_get_number(group, "median_ms");
+    }
+  }
+  return ms;
+}
+
+static void add_line(Table *table, const Tree *report, const Line *line, bool has_phases) {
+  double measured = measured_ms(tree_get(report, "timing"), line);
+  table_row(table, TONE_PLAIN);
+  table_figure(table, line->row, "name");
+  table_figure(table, line->row, "op");
+  table_cell(table, has_phases ? line->phase->title : "");
+  table_cellf(table, "%.1f", tree_get_number(line->row, "intensity"));
+  table_figure(table, line->row, "bound");
+  table_cell(table, duration_text(table->arena, line->ms));
+  table_cell(table, measured > 0 ? duration_text(table->arena, measured) : "");
+  table_share(table, line->ms, tree_get_number(tree_get(report, "prediction"), "ms"));
+}
+
+// Gives the time of the rows that memory bounds.
+static double show_rows(Page *page, const Tree *report, const char *time_title) {
+  ReportPhases phases = report_phases(page->arena, report);
+  LIST(Line) lines = {0};
+  double memory_ms = 0;
+  for (int p = 0; p < phases.count; p++) {
+    for (const Tree *row = tree_first(tree_get(phases.items[p].tree, "ops")); row;
+         row = row->next) {
+      Line line = {row, &phases.items[p], tree_get_number(row, "predicted_ms"), lines.count};
+      if (line.ms > 0) {
+        list_push(page->arena, &lines, line);
+        memory_ms += string_equal(tree_get_string(row, "bound"), "memory") ? line.ms : 0;
+      }
+    }
+  }
+  if (lines.count == 0) {
+    return 0;
+  }
+  qsort(lines.items, (size_t)lines.count, sizeof *lines.items, slowest_first);
+  Table *table = table_new(page);
+  table_column(table, lines.count > MOST_ROWS_SHOWN ? "Slowest ops" : "Name", COLUMN_NAME);
+  table_column(table, "Op", COLUMN_TEXT);
+  table_column(table, "Phase", COLUMN_TEXT);
+  table_column(table, "FLOPs/byte", COLUMN_NUMBER);
+  table_column(table, "Bound", COLUMN_TEXT);
+  table_column(table, time_title, COLUMN_NUMBER);
+  table_column(table, "Measured", COLUMN_NUMBER);
+  table_column(table, "Share", COLUMN_NUMBER);
+  for (int i = 0; i < lines.count && i < MOST_ROWS_SHOWN; i++) {
+    add_line(table, report, &lines.items[i], phases.count > 1);
+  }
+  page_table(page, table);
+  return memory_ms;
+}
+
+static void show_time(Page *page, const Tree *report, bool is_bound, double memory_ms) {
+  Arena *arena = page->arena;
+  const Tree *prediction = tree_get(report, "prediction");
+  double ms = tree_get_number(prediction, "ms");
+  double measured = tree_get_number(tree_get(report, "timing"), "median_ms");
+  if (is_bound) {
+    page_line(page, TONE_STRONG, "Lower bound: %s, op by op at the data sheet's rates.",
+              duration_text(arena, ms));
+  } else {
+    page_line(page, TONE_STRONG, "Predicted: %s on %s thread(s).", duration_text(arena, ms),
+              tree_text(arena, tree_get(prediction, "threads")));
+  }
+  if (measured > 0) {
+    page_line(page, TONE_PLAIN, "Measured here: %s. The %s is %+.1f%% from that.",
+              duration_text(arena, measured), is_bound ? "bound" : "prediction",
+              100 * (ms / measured - 1));
+  }
+  if (tree_get(prediction, "tokens_per_second")) {
+    page_line(page, TONE_PLAIN, "That is %s%.1f tokens a second.", is_bound ? "at most " : "",
+              tree_get_number(prediction, "tokens_per_second"));
+  }
+  page_line(page, TONE_PLAIN,
+            "Memory bounds %.0f%% of the time. The counted arithmetic alone takes %s at the peak.",
+            ms > 0 ? 100 * memory_ms / ms : 0,
+            duration_text(arena, tree_get_number(prediction, "compute_ms")));
+}
+
+void section_prediction(Page *page, const Tree *report) {
+  Arena *arena = page->arena;
+  const Tree *prediction = tree_get(report, "prediction");
+  bool is_bound = string_equal(tree_get_string(prediction, "kind"), "lower_bound");
+  page_heading(page, "On %s: %sFLOP/s in %s, %sB/s", tree_get_string(prediction, "title"),
+               scaled_text(arena, 1e9 * tree_get_number(prediction, "peak_gflops")),
+               tree_get_string(prediction, "dtype"),
+               scaled_text(arena, 1e9 * tree_get_number(prediction, "bandwidth_gbs")));
+  show_time(page, report, is_bound, show_rows(page, report, is_bound ? "At least" : "Predicted"));
+  bool fits = tree_get_bool(prediction, "fits");
+  page_line(page, fits ? TONE_GOOD : TONE_BAD, "It %s: it needs %s of %s.",
+            fits ? "fits" : "does not fit",
+            bytes_text(arena, tree_get_integer(prediction, "memory_needed")),
+            bytes_text(arena, tree_get_integer(prediction, "memory")));
+}

@@ -1,0 +1,28 @@
+// The parts of a page. A section is given the whole report, and is called only if the report has
+// its key: see the table in report/formats/format.c.
+#pragma once
+
+#include "report/pages/page.h"
+
+void section_model(Page *page, const Tree *report);
+void section_ops(Page *page, const Tree *report);
+void section_working(Page *page, const Tree *report);
+void section_by_op(Page *page, const Tree *report);
+void section_peak(Page *page, const Tree *report);
+void section_notes(Page *page, const Tree *report);
+void section_totals(Page *page, const Tree *report);
+void section_step(Page *page, const Tree *report);
+void section_conventions(Page *page, const Tree *report);
+void section_budget(Page *page, const Tree *report);
+
+void section_models(Page *page, const Tree *report);
+void section_weights(Page *page, const Tree *report);
+void section_sweep(Page *page, const Tree *report);
+void section_diff(Page *page, const Tree *report);
+
+void section_results(Page *page, const Tree *report);
+void section_timing(Page *page, const Tree *report);
+void section_validation(Page *page, const Tree *report);
+void section_training(Page *page, const Tree *report);
+void section_comparison(Page *page, const Tree *report);
+void section_prediction(Page *page, const Tree *report);

@@ -1,0 +1,59 @@
+#include "runtime/values/random.h"
+
+#include "support/map.h"
+
+#include <math.h>
+#include <string.h>
+
+Random random_stream(uint64_t seed, const char *name) {
+  Random mixer = {seed};
+  return (Random){random_next(&mixer) ^ hash_bytes(name, strlen(name))};
+}
+
+// An odd multiple of 2^-23 in (-1, 1).
+static float uniform_from(uint32_t bits) {
+  return (float)((int32_t)bits >> 8 | 1) * 0x1p-23F;
+}
+
+// The sum of four uniform numbers is near enough to normal, and many times as quick to draw.
+static float normal_from(uint64_t bits) {
+  int sum =
+      (int16_t)bits + (int16_t)(bits >> 16) + (int16_t)(bits >> 32) + (int16_t)(bits >> 48) + 2;
+  return (float)sum * (sqrtf(3.0F / 4) * 0x1p-15F);
+}
+
+static void fill_floats(Random *random, Init init, float *target, int64_t count) {
+  Random local = *random;
+  float scale = (float)init.scale;
+  for (int64_t i = 0; i < count;) {
+    uint64_t bits = random_next(&local);
+    if (init.kind == INIT_NORMAL) {
+      target[i++] = scale * normal_from(bits);
+      continue;
+    }
+    target[i++] = scale * uniform_from((uint32_t)bits);
+    if (i < count) {
+      target[i++] = scale * uniform_from((uint32_t)(bits >> 32));
+    }
+  }
+  *random = local;
+}
+
+void random_fill(Random *random, Init init, DType dtype, void *target, int64_t count) {
+  enum { CHUNK = 1024 };
+  if (init.kind == INIT_CONSTANT && init.scale == 0) {
+    memset(target, 0, (size_t)count * dtype_run_time_bytes(dtype));
+  } else if (init.kind == INIT_CONSTANT) {
+    for (int64_t i = 0; i < count; i++) {
+      element_set_real(dtype, target, i, init.scale);
+    }
+  } else {
+    for (int64_t done = 0; done < count; done += CHUNK) {
+      float chunk[CHUNK];
+      int64_t length = count - done < CHUNK ? count - done : CHUNK;
+      fill_floats(random, init, chunk, length);
+      elements_convert(DTYPE_F32, chunk, dtype,
+                       (char *)target + (size_t)done * dtype_run_time_bytes(dtype), length);
+    }
+  }
+}

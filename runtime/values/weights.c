@@ -1,0 +1,89 @@
+#include "runtime/values/weights.h"
+
+#include "runtime/values/matching.h"
+#include "runtime/values/random.h"
+
+#include <math.h>
+
+struct Weights {
+  Arena *arena;
+  uint64_t seed;
+  Map from_checkpoint; // Tensors by the weight's name.
+  double gain_exponent;
+};
+
+// PyTorch's initial weights shrink a signal at each layer, which training and batch statistics make
+// up for. In inference, a deep model's output would be its last bias alone, and comparing outputs
+// would prove nothing. So there the weights are scaled to keep a signal's size: He's scale for
+// filters and LeCun's for matrices. In a very deep model the gain fades, lest it overflow.
+static double gain_exponent(const Graph *model) {
+  enum { LAYERS_AT_FULL_GAIN = 100 };
+  int layers = 0;
+  for (int i = 0; i < model->weights.count; i++) {
+    layers += model->weights.items[i]->type.shape.rank >= 2;
+  }
+  return model->training                 ? 0
+         : layers <= LAYERS_AT_FULL_GAIN ? 1
+                                         : (double)LAYERS_AT_FULL_GAIN / layers;
+}
+
+static Init scaled_init(const Weights *weights, Init init, int rank) {
+  if (init.kind == INIT_UNIFORM && rank >= 2) {
+    init.scale *= pow(sqrt(rank > 2 ? 6 : 3), weights->gain_exponent);
+  }
+  return init;
+}
+
+Weights *weights_open(Arena *arena, const Graph *model, const char *path, uint64_t seed,
+                      Diags *diags, const Limits *limits) {
+  Weights *weights = NEW(arena, Weights);
+  *weights = (Weights){.arena = arena, .seed = seed, .gain_exponent = gain_exponent(model)};
+  TensorList tensors = {0};
+  if (path && !(checkpoint_read(arena, path, &tensors, diags, limits) &&
+                checkpoint_match(arena, model, &tensors, span_of_file(diags->arena, path),
+                                 &weights->from_checkpoint, diags))) {
+    return NULL;
+  }
+  return weights;
+}
+
+static void convert_into(const Arena *holder, Tensor tensor, Type type, void *target) {
+  elements_convert(tensor.type.dtype, tensor.data, dtype_at_run_time(type.dtype), target,
+                   shape_element_count(type.shape));
+  file_drop_pages(holder, (Bytes){tensor.data, tensor_bytes(tensor)});
+}
+
+static bool fill_from_model_file(Weights *weights, const Value *source, void *target,
+                                 Diags *diags) {
+  const Weight *weight = value_weight(source);
+  Arena *scratch = arena_child(weights->arena);
+  Tensor tensor;
+  if (!weight->load(weight->stored, scratch, diags, &tensor)) {
+    return false; // The error's place may lie in the scratch arena, so that stays.
+  }
+  convert_into(scratch, tensor, source->type, target);
+  arena_free(scratch);
+  return true;
+}
+
+bool weights_fill(Weights *weights, const Value *source, void *target, Diags *diags) {
+  Tensor literal;
+  if (value_literal(source, &literal)) {
+    convert_into(weights->arena, literal, source->type, target);
+    return true;
+  }
+  const Weight *weight = value_weight(source);
+  const Tensor *given = map_get(&weights->from_checkpoint, weight->name);
+  if (given) {
+    convert_into(weights->arena, *given, source->type, target);
+    return true;
+  }
+  if (weight->load) {
+    return fill_from_model_file(weights, source, target, diags);
+  }
+  Random random = random_stream(weights->seed, weight->name);
+  random_fill(&random, scaled_init(weights, weight->init, source->type.shape.rank),
+              dtype_at_run_time(source->type.dtype), target,
+              shape_element_count(source->type.shape));
+  return true;
+}
