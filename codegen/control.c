@@ -45,13 +45,7 @@ static Val parameter(Emitter *e, unsigned index, const char *name) {
   return value;
 }
 
-Val emit_kernel(Emitter *e, const Kernel *kernel, const char *name) {
-  static void (*const generators[])(Emitter *, const Kernel *) = {
-      [KERNEL_PLAIN] = emit_plain_kernel,
-      [KERNEL_FUSED] = emit_fused_kernel,
-      [KERNEL_CONTRACTION] = emit_contraction_kernel,
-      [KERNEL_PROBE] = emit_probe_kernel,
-  };
+Val emit_kernel(Emitter *e, const Kernel *kernel, KernelGenerator *generate, const char *name) {
   LLVMTypeRef pointer = LLVMPointerTypeInContext(e->context, 0);
   LLVMTypeRef index = emit_type(e, DTYPE_I64, 1);
   LLVMTypeRef types[] = {pointer, index, index, pointer};
@@ -61,7 +55,7 @@ Val emit_kernel(Emitter *e, const Kernel *kernel, const char *name) {
   e->first_task = parameter(e, 1, "first_task");
   e->end_task = parameter(e, 2, "end_task");
   e->frame = parameter(e, 3, "frame");
-  generators[kernel->family](e, kernel);
+  generate(e, kernel);
   LLVMBuildRetVoid(e->builder);
   return e->function;
 }

@@ -13,7 +13,7 @@ static LLVMTypeRef with_lanes(LLVMTypeRef scalar, int lanes) {
 }
 
 static LLVMTypeRef scalar_type(Emitter *e, DType dtype) {
-  switch (dtype_at_run_time(dtype)) {
+  switch (dtype) {
   case DTYPE_F32:
     return LLVMFloatTypeInContext(e->context);
   case DTYPE_F64:
@@ -21,7 +21,7 @@ static LLVMTypeRef scalar_type(Emitter *e, DType dtype) {
   case DTYPE_BOOL:
     return LLVMInt1TypeInContext(e->context);
   default:
-    return LLVMIntTypeInContext(e->context, 8 * (unsigned)dtype_run_time_bytes(dtype));
+    return LLVMIntTypeInContext(e->context, 8 * (unsigned)dtype_bytes(dtype));
   }
 }
 
@@ -182,7 +182,7 @@ Val emit_address(Emitter *e, DType dtype, Val pointer, Val offset) {
 
 Val emit_load(Emitter *e, DType dtype, int lanes, Val pointer) {
   Val value = LLVMBuildLoad2(e->builder, emit_type(e, stored_dtype(dtype), lanes), pointer, "");
-  LLVMSetAlignment(value, (unsigned)dtype_run_time_bytes(dtype));
+  LLVMSetAlignment(value, (unsigned)dtype_bytes(dtype));
   return dtype == DTYPE_BOOL ? LLVMBuildIsNotNull(e->builder, value, "") : value;
 }
 

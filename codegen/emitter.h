@@ -2,7 +2,7 @@
 // is. A C `for` runs in the generator and so unrolls; `loop_begin` emits a real loop.
 #pragma once
 
-#include "plan/formula.h"
+#include "ir/primitive.h"
 #include "plan/plan.h"
 
 #include <llvm-c/Core.h>
@@ -12,7 +12,7 @@ typedef LLVMValueRef Val;
 
 typedef struct {
   Arena *arena;
-  const Target *target;
+  const Cpu *cpu;
   LLVMContextRef context;
   LLVMModuleRef module;
   LLVMBuilderRef builder;
@@ -23,8 +23,10 @@ typedef struct {
 
 // Starts a function in `e->module`.
 void function_begin(Emitter *e, const char *name, LLVMTypeRef type);
-// A whole KernelFunction, from its family's generator.
-Val emit_kernel(Emitter *e, const Kernel *kernel, const char *name);
+// Emits the body of `e->function`, without its return.
+typedef void KernelGenerator(Emitter *e, const Kernel *kernel);
+// A whole KernelFunction.
+Val emit_kernel(Emitter *e, const Kernel *kernel, KernelGenerator *generate, const char *name);
 
 // One lane is a scalar.
 LLVMTypeRef emit_type(Emitter *e, DType dtype, int lanes);
@@ -86,9 +88,6 @@ Val emit_convert(Emitter *e, Val value, DType from, DType to);
 // Any scalar op but a cast, by its definition, on operands of type `dtype`. Functions call libm.
 Val emit_scalar(Emitter *e, ScalarOp scalar, DType dtype, const Val *operands);
 
-// Evaluates a formula on vectors or scalars, with polynomials in place of libm.
-Val emit_formula(Emitter *e, const Formula *formula, const Val *operands);
-
 typedef struct {
   Val index;
   Val *carried;
@@ -119,8 +118,6 @@ Branch branch_begin(Emitter *e, Val condition, Val *carried, int carried_count);
 void branch_else(Emitter *e, Branch *branch);
 void branch_end(Emitter *e, Branch *branch);
 
-// The generators of the kernel families. Each emits the body of `e->function`, without its return.
-void emit_plain_kernel(Emitter *e, const Kernel *kernel);
-void emit_fused_kernel(Emitter *e, const Kernel *kernel);
-void emit_contraction_kernel(Emitter *e, const Kernel *kernel);
-void emit_probe_kernel(Emitter *e, const Kernel *kernel);
+// One for each KernelFamily.
+KernelGenerator emit_reference_kernel, emit_nest_kernel, emit_attention_kernel,
+    emit_contraction_kernel, emit_probe_kernel;

@@ -30,8 +30,7 @@ static Val float_to_integer(Emitter *e, Val value, DType to) {
 }
 
 Val emit_convert(Emitter *e, Val value, DType from, DType to) {
-  from = dtype_at_run_time(from);
-  to = dtype_at_run_time(to);
+
   LLVMTypeRef type = emit_type(e, to, emit_lanes(value));
   if (from == to) {
     return value;
@@ -61,7 +60,7 @@ static const struct {
     [SCALAR_SUB] = {.opcode = LLVMFSub},
     [SCALAR_MUL] = {.opcode = LLVMFMul},
     [SCALAR_DIV] = {.opcode = LLVMFDiv},
-    [SCALAR_REM] = {.opcode = LLVMFRem},
+
     [SCALAR_EQUAL] = {.predicate = LLVMRealOEQ},
     [SCALAR_NOT_EQUAL] = {.predicate = LLVMRealUNE},
     [SCALAR_LESS] = {.predicate = LLVMRealOLT},
@@ -72,6 +71,7 @@ static const struct {
     [SCALAR_FLOOR] = {.intrinsic = "llvm.floor"},
     [SCALAR_ROUND] = {.intrinsic = "llvm.nearbyint"},
     [SCALAR_SQRT] = {.intrinsic = "llvm.sqrt"},
+    [SCALAR_REM] = {.function = "fmod"}, // A GPU's `frem` is not exact.
     [SCALAR_POW] = {.function = "pow"},
     [SCALAR_EXP] = {.function = "exp"},
     [SCALAR_EXPM1] = {.function = "expm1"},
@@ -84,13 +84,17 @@ static const struct {
     [SCALAR_ATAN] = {.function = "atan"},
 };
 
+static int function_arity(ScalarOp scalar) {
+  return scalar == SCALAR_POW || scalar == SCALAR_REM ? 2 : 1;
+}
+
 // Applies an op that has no vector form.
 static Val lane_by_lane(Emitter *e, ScalarOp scalar, DType dtype, const Val *operands) {
   Val result = LLVMGetPoison(LLVMTypeOf(operands[0]));
   for (int lane = 0; lane < emit_lanes(operands[0]); lane++) {
     Val at = index_const(e, lane);
     Val parts[2] = {0};
-    for (int i = 0; i < (scalar == SCALAR_POW ? 2 : 1); i++) {
+    for (int i = 0; i < function_arity(scalar); i++) {
       parts[i] = LLVMBuildExtractElement(e->builder, operands[i], at, "");
     }
     Val part = emit_scalar(e, scalar, dtype, parts);
@@ -131,7 +135,7 @@ static Val float_op(Emitter *e, ScalarOp scalar, DType dtype, const Val *x) {
   }
   const char *name =
       string_format(e->arena, "%s%s", float_forms[scalar].function, dtype == DTYPE_F32 ? "f" : "");
-  int count = scalar == SCALAR_POW ? 2 : 1;
+  int count = function_arity(scalar);
   return emit_call(e, name, LLVMTypeOf(x[0]), (Val[]){x[0], x[count - 1]}, count);
 }
 
@@ -244,7 +248,6 @@ Val emit_scalar(Emitter *e, ScalarOp scalar, DType dtype, const Val *operands) {
   if (scalar == SCALAR_SELECT) {
     return emit_select(e, operands[0], operands[1], operands[2]);
   }
-  dtype = dtype_at_run_time(dtype);
   return dtype_is_float(dtype) ? float_op(e, scalar, dtype, operands)
                                : integer_op(e, scalar, dtype, operands);
 }

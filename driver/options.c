@@ -15,13 +15,30 @@ Options options_standard(void) {
   return (Options){.limits = limits_standard()};
 }
 
-int choice_index(const char *const *choices, const char *value) {
-  for (int i = 0; value && choices[i]; i++) {
-    if (string_equal(choices[i], value)) {
-      return i;
+int choice_value(const Choice *choices, const char *name) {
+  for (; name && choices->name; choices++) {
+    if (string_equal(choices->name, name)) {
+      return choices->value;
     }
   }
   return -1;
+}
+
+const char *choice_name(const Choice *choices, int value) {
+  while (choices->name && choices->value != value) {
+    choices++;
+  }
+  return choices->name;
+}
+
+bool option_suits(const Option *option, const Mode *mode) {
+  return (option->traits & mode->traits) ||
+         (option->mode && string_equal(option->mode, mode->name));
+}
+
+// --help and --version, which go with anything.
+static bool only_informs(const Mode *mode) {
+  return mode->traits == 0;
 }
 
 static const Mode *find_mode(const char *name) {
@@ -64,15 +81,17 @@ static bool fail_unknown_option(const Parser *p, const char *name) {
   return false;
 }
 
-static bool check_choice(const Parser *p, const char *name, const char *const *choices,
+static bool check_choice(const Parser *p, const char *name, const Choice *choices,
                          const char *value) {
-  int count = 0;
-  while (choices[count]) {
-    count++;
+  if (choice_value(choices, value) >= 0) {
+    return true;
   }
-  return choice_index(choices, value) >= 0 ||
-         diag_fail(p->diags, NOWHERE, "%s cannot be '%s': it is one of %s", name, value,
-                   string_join(p->arena, choices, count, ", "));
+  StringList names = {0};
+  for (; choices->name; choices++) {
+    list_push(p->arena, &names, choices->name);
+  }
+  return diag_fail(p->diags, NOWHERE, "%s cannot be '%s': it is one of %s", name, value,
+                   string_join(p->arena, names.items, names.count, ", "));
 }
 
 static bool parse_integer(const Parser *p, const char *name, const char *value, int64_t least,
@@ -108,15 +127,15 @@ static bool parse_define(const Parser *p, const Option *option, const char *valu
 }
 
 static bool parse_limit(const Parser *p, const Option *option, const char *value, Limits *limits) {
-  const char *names[LIMIT_COUNT + 1] = {0};
+  Choice names[LIMIT_COUNT + 1] = {0};
   for (int i = 0; i < LIMIT_COUNT; i++) {
-    names[i] = limit_defs[i].name;
+    names[i] = (Choice){limit_defs[i].name, i};
   }
   Define define = {0};
   if (!parse_define(p, option, value, &define) || !check_choice(p, "a limit", names, define.name)) {
     return false;
   }
-  int limit = choice_index(names, define.name);
+  int limit = choice_value(names, define.name);
   return parse_integer(p, string_format(p->arena, "--limit %s", define.name), define.value, 1,
                        limit_defs[limit].ceiling, &limits->value[limit]);
 }
@@ -174,15 +193,15 @@ static bool store(const Parser *p, const Option *option, const char *value) {
 static const char *argument_of(const char *name) {
   const Mode *mode = find_mode(name);
   const Option *option = find_option(name);
-  return mode && mode->bit == IN_EMIT ? "KIND" : option ? option->argument : NULL;
+  return mode && mode->run == mode_emit ? "KIND" : option ? option->argument : NULL;
 }
 
 static bool set_mode(const Parser *p, const Mode *mode, const char *value) {
   const Mode *earlier = p->options->mode;
-  if (earlier && earlier->bit == IN_HELP) {
+  if (earlier && only_informs(earlier)) {
     return true;
   }
-  if (earlier && earlier != mode && mode->bit != IN_HELP) {
+  if (earlier && earlier != mode && !only_informs(mode)) {
     return diag_fail(p->diags, NOWHERE, "%s and %s are both modes: choose one", earlier->name,
                      mode->name);
   }
@@ -261,13 +280,32 @@ void options_imply(Options *options) {
 static bool fail_misplaced(const Option *option, const Mode *mode, Diags *diags) {
   StringList names = {0};
   for (const Mode *other = modes; other->name; other++) {
-    if (option->modes & other->bit) {
+    if (option_suits(option, other)) {
       list_push(diags->arena, &names, other->name);
     }
   }
   diag_hint(diag_error(diags, NOWHERE, "%s has no effect on %s", option->name, mode->name),
             "it goes with %s", string_join(diags->arena, names.items, names.count, ", "));
   return false;
+}
+
+bool options_want_gpu(const Options *options) {
+  return choice_value(target_choices, options->target) == TARGET_CUDA ||
+         choice_value(emit_choices, options->emit) == EMIT_PTX;
+}
+
+static bool check_target(const Options *options, Diags *diags) {
+  int emit = choice_value(emit_choices, options->emit);
+  bool shows_code = emit == EMIT_PLAN || emit == EMIT_LLVM || emit == EMIT_ASM || emit == EMIT_PTX;
+  if (!options_want_gpu(options)) {
+    return true;
+  }
+  if (options->cpu || choice_value(target_choices, options->target) == TARGET_CPU) {
+    return diag_fail(diags, NOWHERE, "%s has no effect on code for a GPU",
+                     options->cpu ? "--cpu" : "--target cpu");
+  }
+  return !options->emit || shows_code ||
+         diag_fail(diags, NOWHERE, "--target cuda has no effect on --emit %s", options->emit);
 }
 
 bool options_suit_mode(const Options *options, const Mode *mode, Diags *diags) {
@@ -279,10 +317,13 @@ bool options_suit_mode(const Options *options, const Mode *mode, Diags *diags) {
     diag_hint(error, "try `netc --cost resnet50`, `netc --list` or `netc --help`");
     return false;
   }
-  for (int i = 0; i < options->given.count && mode->bit != IN_HELP; i++) {
-    if (!(options->given.items[i]->modes & mode->bit)) {
+  for (int i = 0; i < options->given.count && !only_informs(mode); i++) {
+    if (!option_suits(options->given.items[i], mode)) {
       return fail_misplaced(options->given.items[i], mode, diags);
     }
+  }
+  if (!check_target(options, diags)) {
+    return false;
   }
   if ((options->write_depfile || options->depfile) && !options->output_file) {
     return diag_fail(diags, NOWHERE, "a depfile needs -o FILE, which is its target");

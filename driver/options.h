@@ -21,7 +21,7 @@ typedef struct {
   bool explain, write_depfile;
 
   // Running
-  const char *emit, *weights, *cpu, *trace;
+  const char *emit, *weights, *target, *cpu, *trace;
   bool plain;
   DefineList inputs;
   StringList outputs;
@@ -51,31 +51,39 @@ typedef enum {
   OPTION_LIMIT,        // Limits
 } OptionKind;
 
-// The modes, as bits.
+// What a mode does, as bits. An option goes with the modes that do something that it bears on.
 enum {
-  IN_COST = 1 << 0,
-  IN_CHECK = 1 << 1,
-  IN_RUN = 1 << 2,
-  IN_TIME = 1 << 3,
-  IN_VALIDATE = 1 << 4,
-  IN_TRAIN = 1 << 5,
-  IN_COMPARE = 1 << 6,
-  IN_DIFF = 1 << 7,
-  IN_EMIT = 1 << 8,
-  IN_CALIBRATE = 1 << 9,
-  IN_LIST = 1 << 10,
-  IN_HELP = 1 << 11,
+  TAKES_MODELS = 1 << 0,
+  REPORTS = 1 << 1,
+  COUNTS = 1 << 2,
+  KEEPS_BUDGETS = 1 << 3,
+  TAKES_SYMBOLS = 1 << 4,
+  TAKES_TYPES = 1 << 5,
+  COMPILES = 1 << 6,
+  CAN_BE_PLAIN = 1 << 7,
+  CAN_USE_A_GPU = 1 << 8,
+  TIMES = 1 << 9,
+  DIFFERENTIATES = 1 << 10,
+  OPTIMISES = 1 << 11,
 };
+
+// A word that an option takes, and the enumerator that it stands for.
+typedef struct {
+  const char *name;
+  int value;
+} Choice;
 
 typedef struct Option {
   const char *name;     // With its dashes.
   const char *argument; // As `--help` shows it. Shells complete FILE and DIR.
   const char *help;
   OptionKind kind;
-  size_t offset;              // In Options.
-  unsigned modes;             // Where it has an effect. Elsewhere it is an error.
-  const char *const *choices; // Ends with null.
-  int64_t most;               // Of an integer; 0 for no bound.
+  size_t offset; // In Options.
+  // It is an error except in a mode that has one of these traits, or that has this name.
+  unsigned traits;
+  const char *mode;
+  const Choice *choices; // Ends with a nameless one.
+  int64_t most;          // Of an integer; 0 for no bound.
 } Option;
 
 typedef struct {
@@ -96,8 +104,24 @@ void options_imply(Options *options);
 // Whether the mode has the models that it needs, and no option that it would ignore.
 bool options_suit_mode(const Options *options, const struct Mode *mode, Diags *diags);
 
-// The place of a value among an option's choices, from 0; -1 for null.
-int choice_index(const char *const *choices, const char *value);
+// By --target, or by --emit ptx.
+bool options_want_gpu(const Options *options);
+bool option_suits(const Option *option, const struct Mode *mode);
 
-extern const char *const format_choices[], *const loss_choices[], *const optimizer_choices[],
-                                                                      *const emit_choices[];
+// -1 for null, and for a name that is not among them.
+int choice_value(const Choice *choices, const char *name);
+const char *choice_name(const Choice *choices, int value);
+
+typedef enum {
+  EMIT_IR,
+  EMIT_PLAN,
+  EMIT_LLVM,
+  EMIT_ASM,
+  EMIT_PTX,
+  EMIT_DOT,
+  EMIT_ONNX,
+  EMIT_OBJ
+} EmitKind;
+enum { TARGET_CPU, TARGET_CUDA };
+extern const Choice format_choices[], loss_choices[], optimizer_choices[], emit_choices[],
+    target_choices[];

@@ -3,27 +3,28 @@
 
 #include "driver/depfile.h"
 
-bool session_target(Session *session, Target *target) {
+bool session_cpu(Session *session, Cpu *cpu) {
   const Options *options = &session->options;
-  *target = target_host();
-  if (options->cpu && !target_named(options->cpu, target, session->diags)) {
+  *cpu = cpu_host();
+  if (options->cpu && !cpu_named(options->cpu, cpu, session->diags)) {
     return false;
   }
   if (options->threads > 0) {
-    target->threads = (int)options->threads;
+    cpu->threads = (int)options->threads;
   }
   return true;
 }
 
 BackwardRequest session_backward_request(const Session *session) {
   const Options *options = &session->options;
-  return (BackwardRequest){.freeze = options->freeze,
-                           .trainable = options->trainable,
-                           .gradient_inputs = options->gradient_inputs,
-                           .loss = (Loss)(choice_index(loss_choices, options->loss) + 1),
-                           .optimizer =
-                               (Optimizer)(choice_index(optimizer_choices, options->optimizer) + 1),
-                           .learning_rate = options->learning_rate};
+  return (BackwardRequest){
+      .freeze = options->freeze,
+      .trainable = options->trainable,
+      .gradient_inputs = options->gradient_inputs,
+      .loss = options->loss ? choice_value(loss_choices, options->loss) : LOSS_NONE,
+      .optimizer =
+          options->optimizer ? choice_value(optimizer_choices, options->optimizer) : OPTIMIZER_NONE,
+      .learning_rate = options->learning_rate};
 }
 
 const Graph *session_graph_to_run(Session *session, const Graph *model, const Backward **backward) {
@@ -46,7 +47,7 @@ Format session_format(const Session *session) {
                     {".csv", FORMAT_CSV},   {".md", FORMAT_MARKDOWN},      {".html", FORMAT_HTML},
                     {".htm", FORMAT_HTML},  {".markdown", FORMAT_MARKDOWN}};
   if (options->format) {
-    return (Format)choice_index(format_choices, options->format);
+    return (Format)choice_value(format_choices, options->format);
   }
   for (int i = 0; options->output_file && i < COUNT_OF(extensions); i++) {
     if (path_has_extension(options->output_file, extensions[i].extension)) {
@@ -68,7 +69,7 @@ static bool deliver(Session *session) {
     return false;
   }
   // `--emit obj` has written its own files, and leaves no output.
-  if (!to_file || (session->output.length == 0 && options->mode->bit == IN_EMIT)) {
+  if (!to_file || (session->output.length == 0 && options->mode->run == mode_emit)) {
     return true;
   }
   Bytes bytes = text_bytes(&session->output);
@@ -85,7 +86,7 @@ Status session_execute(Session *session) {
     return STATUS_BAD_USAGE;
   }
   options_imply(options);
-  session->training = options->backward || options->mode->bit == IN_TRAIN;
+  session->training = options->backward || options->mode->run == mode_train;
 
   Status status = options->mode->run(session);
   if (status == STATUS_BAD_INPUT || status == STATUS_BAD_USAGE) {

@@ -31,7 +31,7 @@ typedef struct Mode {
   const char *name;      // With its dashes.
   const char *arguments; // As `--help` shows them.
   const char *help;
-  unsigned bit; // IN_COST and so on.
+  unsigned traits; // TAKES_MODELS and so on.
   int fewest_models, most_models;
   Status (*run)(Session *session);
 } Mode;
@@ -57,7 +57,7 @@ bool is_named_for_tensors(const char *path);
 // From --format, or else from the extension of the -o file.
 Format session_format(const Session *session);
 // From --cpu and --threads.
-bool session_target(Session *session, Target *target);
+bool session_cpu(Session *session, Cpu *cpu);
 BackwardRequest session_backward_request(const Session *session);
 
 // Fills `report` with all that `--cost` says of a model under the options. `backward` may be null.

@@ -194,7 +194,7 @@ bool npy_read(Arena *arena, const char *path, Tensor *tensor, Diags *diags, cons
 
 bool npy_write(Arena *arena, const char *path, Tensor tensor, Diags *diags) {
   if (!type_codes[tensor.type.dtype]) { // NumPy has no bf16 and no 4-bit types.
-    tensor = tensor_convert(arena, tensor, dtype_at_run_time(tensor.type.dtype));
+    tensor = tensor_convert(arena, tensor, dtype_widened(tensor.type.dtype));
   }
   Shape shape = tensor.type.shape;
   Text header = text_new(arena);

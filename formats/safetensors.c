@@ -152,7 +152,7 @@ bool safetensors_write(Arena *arena, const char *path, const TensorList *tensors
   for (int i = 0; i < tensors->count; i++) {
     Tensor tensor = tensors->items[i].tensor;
     if (!type_names[tensor.type.dtype]) {
-      tensor = tensor_convert(arena, tensor, dtype_at_run_time(tensor.type.dtype));
+      tensor = tensor_convert(arena, tensor, dtype_widened(tensor.type.dtype));
     }
     size_t size = tensor_bytes(tensor);
     text_add_char(&header, ',');

@@ -171,8 +171,8 @@ void ir_output(Builder *b, const char *name, Value *value) {
   list_push(b->arena, &b->graph->outputs, (Output){name, value});
 }
 
-void ir_assign(Builder *b, Value *target, Value *value) {
-  list_push(b->arena, &b->graph->assignments, (Assignment){target, value});
+void ir_assign(Builder *b, Value *weight, Value *value) {
+  list_push(b->arena, &b->graph->assignments, (Assignment){weight, value});
 }
 
 static bool check_dims(Builder *b, const Node *node, Shape shape) {

@@ -40,7 +40,7 @@ Node *ir_clone(Builder *b, const Node *node, Value *const *inputs);
                       (int)(sizeof((Value *[]){__VA_ARGS__}) / sizeof(Value *))))
 
 void ir_output(Builder *b, const char *name, Value *value);
-void ir_assign(Builder *b, Value *target, Value *value);
+void ir_assign(Builder *b, Value *weight, Value *value);
 
 // For shape rules. Those that can fail give false after recording why.
 

@@ -2,6 +2,8 @@
 
 #include "support/text.h"
 
+#include <assert.h>
+
 typedef enum { KIND_BOOL, KIND_UNSIGNED, KIND_SIGNED, KIND_FLOAT } Kind;
 
 static const struct {
@@ -64,7 +66,7 @@ DType dtype_promote(DType a, DType b) {
   return b_bits < 8 ? DTYPE_I8 : b_bits < 16 ? DTYPE_I16 : b_bits < 32 ? DTYPE_I32 : DTYPE_I64;
 }
 
-DType dtype_at_run_time(DType dtype) {
+DType dtype_widened(DType dtype) {
   switch (dtype) {
   case DTYPE_F16:
   case DTYPE_BF16:
@@ -78,6 +80,7 @@ DType dtype_at_run_time(DType dtype) {
   }
 }
 
-size_t dtype_run_time_bytes(DType dtype) {
-  return (size_t)dtype_bits(dtype_at_run_time(dtype)) / 8;
+size_t dtype_bytes(DType dtype) {
+  assert(dtype_bits(dtype) % 8 == 0);
+  return (size_t)dtype_bits(dtype) / 8;
 }

@@ -27,12 +27,15 @@ typedef enum {
   PHASE_COUNT
 } Phase;
 
+// As reports spell it.
+const char *phase_name(Phase phase);
+
 struct Node {
   const OpDef *op;
   int id;           // Its place in the graph.
   const char *name; // Modules are joined by dots: "layer1.0.conv1".
   Span span;
-  // The op's tensor parameters in order, with null for an absent one and a list spread out.
+  // The op's tensor parameters in order, with null for an absent one and a list flattened.
   Value **inputs;
   int input_count;
   ValueList results;
@@ -49,9 +52,9 @@ typedef struct {
   Value *value;
 } Output;
 
-// After a step, the weight or buffer `target` holds `value`.
+// After a step, the weight or buffer holds the value.
 typedef struct {
-  Value *target, *value;
+  Value *weight, *value;
 } Assignment;
 
 // A `param`, or a named dimension of an ONNX input, with the value in force.
@@ -100,8 +103,6 @@ static inline Shape node_input_shape(const Node *node, int index) {
   return node->inputs[index]->type.shape;
 }
 
-// How many operands, outputs and assignments use each value, by its id.
-int *graph_use_counts(Arena *arena, const Graph *graph);
 // Whether an output or an assignment depends on each node, by its id.
 bool *graph_live_nodes(Arena *arena, const Graph *graph);
 

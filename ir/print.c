@@ -118,7 +118,7 @@ void graph_print(const Graph *graph, Text *out) {
   }
   for (int i = 0; i < graph->assignments.count; i++) {
     Assignment assignment = graph->assignments.items[i];
-    text_printf(out, "  assign %%%d = %%%d\n", assignment.target->id, assignment.value->id);
+    text_printf(out, "  assign %%%d = %%%d\n", assignment.weight->id, assignment.value->id);
   }
   for (int i = 0; i < graph->outputs.count; i++) {
     Output output = graph->outputs.items[i];

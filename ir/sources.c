@@ -45,13 +45,13 @@ static Value *add_number(Builder *b, DType dtype, const void *data) {
 
 Value *ir_number(Builder *b, DType dtype, double number) {
   void *data = NEW(b->arena, double);
-  element_set_real(dtype_at_run_time(dtype), data, 0, number);
+  element_set_real(dtype_widened(dtype), data, 0, number);
   return add_number(b, dtype, data);
 }
 
 Value *ir_integer(Builder *b, DType dtype, int64_t integer) {
   void *data = NEW(b->arena, int64_t);
-  element_set_integer(dtype_at_run_time(dtype), data, 0, integer);
+  element_set_integer(dtype_widened(dtype), data, 0, integer);
   return add_number(b, dtype, data);
 }
 
@@ -72,9 +72,9 @@ bool value_literal(const Value *value, Tensor *tensor) {
   if (!node_is_source(value->node) || !attrs->data) {
     return false;
   }
-  *tensor = (Tensor){value->type, attrs->data};
+  *tensor = (Tensor){attrs->type, attrs->data};
   if (attrs->is_number) {
-    tensor->type.dtype = dtype_at_run_time(tensor->type.dtype);
+    tensor->type.dtype = dtype_widened(tensor->type.dtype);
   }
   return true;
 }

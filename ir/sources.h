@@ -45,7 +45,7 @@ Value *ir_input(Builder *b, const char *name, Type type);
 Value *ir_weight(Builder *b, Weight *weight, Type type);
 // The data must live as long as the graph.
 Value *ir_literal(Builder *b, Tensor tensor);
-// Scalars. A 16-bit float keeps the precision that it has at run time.
+// Scalars. A 16-bit float keeps the precision of an f32.
 Value *ir_number(Builder *b, DType dtype, double number);
 Value *ir_integer(Builder *b, DType dtype, int64_t integer);
 // A number of the same element type as `like`.
@@ -54,7 +54,7 @@ Value *ir_number_like(Builder *b, const Value *like, double number);
 bool node_is_source(const Node *node);
 // Null if the value is not a weight, buffer or state.
 Weight *value_weight(const Value *value);
-// Whether it is a literal, and its elements. A number's are at its run-time type.
+// Whether it is a literal, and its elements. They need not be stored at the value's type.
 bool value_literal(const Value *value, Tensor *tensor);
 // Whether it is a compile-time number, and which. `number` may be null.
 bool value_is_number(const Value *value, double *number);

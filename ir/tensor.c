@@ -140,26 +140,28 @@ void element_set_integer(DType dtype, void *data, int64_t index, int64_t value) 
 }
 
 // Checkpoints often hold billions of these.
-static void widen_16_bit_floats(DType from, const uint8_t *source, float *target, int64_t count) {
+static void widen_16_bit_floats(DType from, const uint8_t *source, float *destination,
+                                int64_t count) {
   for (int64_t i = 0; i < count; i++) {
     uint16_t bits;
     memcpy(&bits, source + 2 * i, sizeof bits);
-    target[i] = from == DTYPE_F16 ? from_half(bits) : (Single){.bits = (uint32_t)bits << 16}.value;
+    destination[i] =
+        from == DTYPE_F16 ? from_half(bits) : (Single){.bits = (uint32_t)bits << 16}.value;
   }
 }
 
-void elements_convert(DType from, const void *source, DType to, void *target, int64_t count) {
+void elements_convert(DType from, const void *source, DType to, void *destination, int64_t count) {
   if (count > 0 && from == to && from != DTYPE_BOOL) {
-    memcpy(target, source, (size_t)(((Wide)count * dtype_bits(from) + 7) / 8));
+    memcpy(destination, source, (size_t)(((Wide)count * dtype_bits(from) + 7) / 8));
   } else if (to == DTYPE_F32 && (from == DTYPE_F16 || from == DTYPE_BF16)) {
-    widen_16_bit_floats(from, source, target, count);
+    widen_16_bit_floats(from, source, destination, count);
   } else if (dtype_is_float(from) || dtype_is_float(to)) {
     for (int64_t i = 0; i < count; i++) {
-      element_set_real(to, target, i, element_as_real(from, source, i));
+      element_set_real(to, destination, i, element_as_real(from, source, i));
     }
   } else {
     for (int64_t i = 0; i < count; i++) {
-      element_set_integer(to, target, i, element_as_integer(from, source, i));
+      element_set_integer(to, destination, i, element_as_integer(from, source, i));
     }
   }
 }

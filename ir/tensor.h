@@ -14,7 +14,7 @@ int64_t element_as_integer(DType dtype, const void *data, int64_t index);
 void element_set_real(DType dtype, void *data, int64_t index, double value);
 void element_set_integer(DType dtype, void *data, int64_t index, int64_t value);
 
-void elements_convert(DType from, const void *source, DType to, void *target, int64_t count);
+void elements_convert(DType from, const void *source, DType to, void *destination, int64_t count);
 
 size_t tensor_bytes(Tensor tensor);
 // The tensor itself if it has that type.

@@ -32,9 +32,10 @@ bool dtype_is_float(DType dtype);
 bool dtype_is_signed(DType dtype);
 // The type of `a + b`, as in PyTorch.
 DType dtype_promote(DType a, DType b);
-// How running code holds the type: 16-bit floats as f32, and 4-bit integers as bytes.
-DType dtype_at_run_time(DType dtype);
-size_t dtype_run_time_bytes(DType dtype);
+// The type that C has for its values: f32 for narrower floats, and a byte for 4-bit integers.
+DType dtype_widened(DType dtype);
+// Of a type that fills whole bytes.
+size_t dtype_bytes(DType dtype);
 
 typedef struct {
   int rank;

@@ -16,7 +16,7 @@
 #define NEON 4, 32, true
 
 // Cache sizes are those of a typical part.
-static const Target known_cpus[] = {
+static const Cpu known_cpus[] = {
     {"x86-64", X86, SSE, 32 * KIB, 256 * KIB, 8 * MIB, 0},
     {"x86-64-v2", X86, SSE, 32 * KIB, 256 * KIB, 8 * MIB, 0},
     {"x86-64-v3", X86, AVX2, 32 * KIB, 256 * KIB, 8 * MIB, 0},
@@ -40,18 +40,18 @@ static const Target known_cpus[] = {
     {"apple-m1", ARM, NEON, 128 * KIB, 3 * MIB, 12 * MIB, 0},
 };
 
-static Target host_instructions(void) {
+static Cpu host_instructions(void) {
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl")) {
-    return (Target){"", "", AVX512, 0, 0, 0, 0};
+    return (Cpu){"", "", AVX512, 0, 0, 0, 0};
   }
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    return (Target){"", "", AVX2, 0, 0, 0, 0};
+    return (Cpu){"", "", AVX2, 0, 0, 0, 0};
   }
-  return __builtin_cpu_supports("avx") ? (Target){"", "", AVX, 0, 0, 0, 0}
-                                       : (Target){"", "", SSE, 0, 0, 0, 0};
+  return __builtin_cpu_supports("avx") ? (Cpu){"", "", AVX, 0, 0, 0, 0}
+                                       : (Cpu){"", "", SSE, 0, 0, 0, 0};
 #else
-  return (Target){"", "", NEON, 0, 0, 0, 0};
+  return (Cpu){"", "", NEON, 0, 0, 0, 0};
 #endif
 }
 
@@ -60,26 +60,26 @@ static int64_t cache_bytes(int level, int64_t otherwise) {
   return bytes > 0 ? bytes : otherwise;
 }
 
-Target target_host(void) {
-  Target target = host_instructions();
-  target.l1_bytes = cache_bytes(1, 32 * KIB);
-  target.l2_bytes = cache_bytes(2, 512 * KIB);
-  target.l3_bytes = cache_bytes(3, 4 * target.l2_bytes);
-  target.threads = machine_core_count();
-  return target;
+Cpu cpu_host(void) {
+  Cpu cpu = host_instructions();
+  cpu.l1_bytes = cache_bytes(1, 32 * KIB);
+  cpu.l2_bytes = cache_bytes(2, 512 * KIB);
+  cpu.l3_bytes = cache_bytes(3, 4 * cpu.l2_bytes);
+  cpu.threads = machine_core_count();
+  return cpu;
 }
 
-bool target_named(const char *name, Target *target, Diags *diags) {
+bool cpu_named(const char *name, Cpu *cpu, Diags *diags) {
   if (string_equal(name, "native")) {
-    *target = target_host();
+    *cpu = cpu_host();
     return true;
   }
   const char *names[COUNT_OF(known_cpus)];
   for (int i = 0; i < COUNT_OF(known_cpus); i++) {
-    names[i] = known_cpus[i].cpu;
+    names[i] = known_cpus[i].name;
     if (string_equal(name, names[i])) {
-      *target = known_cpus[i];
-      target->threads = machine_core_count();
+      *cpu = known_cpus[i];
+      cpu->threads = machine_core_count();
       return true;
     }
   }

@@ -10,16 +10,16 @@ enum { READ_STREAMS = 4 };
 enum { RUNNING_ADDENDS = 1024 };
 
 typedef struct {
-  char cpu[48];    // LLVM's name for it; empty for the host.
+  char name[48];   // LLVM's name for it; empty for the host.
   char triple[32]; // Empty for the host.
   int lanes;       // Floats in a vector register.
   int registers;
   bool has_fma;
   int64_t l1_bytes, l2_bytes, l3_bytes; // Data caches; the first two are per core.
   int threads;
-} Target;
+} Cpu;
 
 // Needs no LLVM. `threads` is the number of cores that the process may use.
-Target target_host(void);
+Cpu cpu_host(void);
 // For `--cpu`. False, with an error that lists the known names, for an unknown one.
-bool target_named(const char *name, Target *target, Diags *diags);
+bool cpu_named(const char *name, Cpu *cpu, Diags *diags);

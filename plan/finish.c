@@ -98,3 +98,11 @@ void plan_finish(Plan *plan, bool drop_dead_steps) {
   record_uses(plan, &plan->steps, plan->prepare.count);
   plan_share_arena(plan);
 }
+
+int plan_steps_before(const Plan *plan, Phase phase) {
+  int count = 0;
+  while (count < plan->steps.count && plan->steps.items[count].group->phase < phase) {
+    count++;
+  }
+  return count;
+}

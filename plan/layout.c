@@ -92,7 +92,7 @@ static Placed with_shape(const Placed *tensor, Shape shape) {
 }
 
 Placed layout_dense(Type type, AxisOrder order) {
-  Placed result = with_shape(&(Placed){.dtype = dtype_at_run_time(type.dtype)}, type.shape);
+  Placed result = with_shape(&(Placed){.dtype = type.dtype}, type.shape);
   int64_t stride = 1;
   for (int i = order.rank - 1; i >= 0; i--) {
     result.strides[order.axes[i]] = stride;

@@ -13,9 +13,8 @@ typedef struct {
   LIST(Gap) gaps; // In order, and never adjacent.
 } Allocator;
 
-static int64_t footprint(const Buffer *buffer) {
-  return (buffer->bytes + BUFFER_SLACK + BUFFER_ALIGNMENT - 1) / BUFFER_ALIGNMENT *
-         BUFFER_ALIGNMENT;
+int64_t buffer_footprint(int64_t bytes) {
+  return (bytes + BUFFER_SLACK + BUFFER_ALIGNMENT - 1) / BUFFER_ALIGNMENT * BUFFER_ALIGNMENT;
 }
 
 static void remove_gap(Allocator *allocator, int at) {
@@ -76,17 +75,22 @@ void plan_share_arena(Plan *plan) {
     for (int i = 0; i < step->argument_count; i++) {
       Buffer *buffer = step->arguments[i].buffer;
       if (buffer->kind == BUFFER_TEMPORARY && !placed[buffer->id]) {
-        buffer->arena_offset = take(&allocator, footprint(buffer));
+        buffer->arena_offset = take(&allocator, buffer_footprint(buffer->bytes));
         placed[buffer->id] = true;
       }
     }
     for (int i = 0; i < step->argument_count; i++) {
       const Buffer *buffer = step->arguments[i].buffer;
       if (placed[buffer->id] && buffer->last_step == plan->prepare.count + s) {
-        give_back(&allocator,
-                  (Gap){buffer->arena_offset, buffer->arena_offset + footprint(buffer)});
+        give_back(&allocator, (Gap){buffer->arena_offset,
+                                    buffer->arena_offset + buffer_footprint(buffer->bytes)});
         placed[buffer->id] = false;
       }
     }
   }
+}
+
+bool buffer_lasts(const Plan *plan, const Buffer *buffer) {
+  return buffer->kind == BUFFER_INPUT || buffer->kind == BUFFER_OUTPUT ||
+         buffer->last_step >= plan->prepare.count;
 }

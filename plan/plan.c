@@ -20,8 +20,7 @@ Buffer *plan_buffer(Plan *plan, int64_t bytes) {
 }
 
 static Placed row_major(Buffer *buffer, Type type) {
-  Placed tensor = {
-      .buffer = buffer, .dtype = dtype_at_run_time(type.dtype), .rank = type.shape.rank};
+  Placed tensor = {.buffer = buffer, .dtype = type.dtype, .rank = type.shape.rank};
   int64_t stride = 1;
   for (int axis = tensor.rank - 1; axis >= 0; axis--) {
     tensor.dims[axis] = shape_extent(type.shape, axis);
@@ -31,20 +30,19 @@ static Placed row_major(Buffer *buffer, Type type) {
   return tensor;
 }
 
-static int64_t run_time_bytes(Type type) {
-  return shape_element_count(type.shape) * (int64_t)dtype_run_time_bytes(type.dtype);
+static int64_t dense_bytes(Type type) {
+  return shape_element_count(type.shape) * (int64_t)dtype_bytes(type.dtype);
 }
 
 Placed plan_tensor(Plan *plan, Type type) {
-  return row_major(plan_buffer(plan, run_time_bytes(type)), type);
+  return row_major(plan_buffer(plan, dense_bytes(type)), type);
 }
 
 Placed plan_source(Plan *plan, const Value *source) {
   Buffer **buffer = &plan->source_buffers[source->id];
   if (!*buffer) {
     bool is_input = source->node->op == &op_input;
-    *buffer =
-        add_buffer(plan, is_input ? BUFFER_INPUT : BUFFER_SOURCE, run_time_bytes(source->type));
+    *buffer = add_buffer(plan, is_input ? BUFFER_INPUT : BUFFER_SOURCE, dense_bytes(source->type));
     (*buffer)->source = source;
     (*buffer)->fixed = source->node->constant ||
                        (!is_input && plan->weights_are_fixed && !plan->assigned[source->id]);
@@ -59,7 +57,7 @@ bool plan_can_address(const Graph *graph, Diags *diags) {
     const Node *node = graph->nodes.items[n];
     for (int r = 0; r < node->results.count; r++) {
       Type type = node->results.items[r]->type;
-      Wide bytes = dtype_run_time_bytes(type.dtype);
+      Wide bytes = dtype_bytes(type.dtype);
       for (int axis = 0; axis < type.shape.rank; axis++) {
         bytes = wide_mul(bytes, type.shape.dims[axis].value > 0 ? type.shape.dims[axis].value : 1);
       }
@@ -73,16 +71,18 @@ bool plan_can_address(const Graph *graph, Diags *diags) {
   return true;
 }
 
-Plan *plan_new(Arena *arena, const Graph *graph, const Target *target, bool weights_are_fixed) {
+Plan *plan_new(Arena *arena, const Graph *graph, const Target *target, const Cpu *cpu,
+               bool weights_are_fixed) {
   Plan *plan = NEW(arena, Plan);
   *plan = (Plan){.arena = arena,
                  .graph = graph,
-                 .target = *target,
+                 .target = target,
+                 .cpu = *cpu,
                  .weights_are_fixed = weights_are_fixed,
                  .source_buffers = NEW_ARRAY(arena, Buffer *, graph->value_count),
                  .assigned = NEW_ARRAY(arena, bool, graph->value_count)};
   for (int i = 0; i < graph->assignments.count; i++) {
-    plan->assigned[graph->assignments.items[i].target->id] = true;
+    plan->assigned[graph->assignments.items[i].weight->id] = true;
   }
   for (int i = 0; i < graph->inputs.count; i++) {
     list_push(arena, &plan->inputs, plan_source(plan, graph->inputs.items[i]));
@@ -106,8 +106,9 @@ Group *plan_begin_group(Plan *plan, const Node *node) {
   return group;
 }
 
-static const Kernel *shared_kernel(Plan *plan, const Kernel *kernel) {
-  int64_t header[] = {kernel->family, kernel->kind, kernel->task_count, kernel->scratch_bytes};
+static const Kernel *shared_kernel(Plan *plan, const Kernel *kernel, int argument_count) {
+  int64_t header[] = {kernel->family, kernel->kind, kernel->task_count, kernel->scratch_bytes,
+                      argument_count};
   size_t size = sizeof header + kernel->spec_size;
   if (size > plan->key_capacity) {
     plan->key = arena_alloc(plan->arena, size, 1);
@@ -125,6 +126,7 @@ static const Kernel *shared_kernel(Plan *plan, const Kernel *kernel) {
   Kernel *copy = COPY_ARRAY(plan->arena, Kernel, kernel, 1);
   copy->spec = key + sizeof header;
   copy->id = plan->kernels.count;
+  copy->argument_count = argument_count;
   list_push(plan->arena, &plan->kernels, copy);
   map_put_bytes(plan->arena, &plan->kernel_by_spec, key, size, copy);
   return copy;
@@ -142,7 +144,7 @@ bool step_reads_only_fixed(const Step *step) {
 void plan_add_step(Plan *plan, const Kernel *kernel, const Argument *arguments, int count,
                    Work work) {
   assert(plan->groups.count > 0);
-  Step step = {.kernel = shared_kernel(plan, kernel),
+  Step step = {.kernel = shared_kernel(plan, kernel, count),
                .arguments = COPY_ARRAY(plan->arena, Argument, arguments, count),
                .argument_count = count,
                .work = work,
@@ -160,8 +162,7 @@ void plan_add_step(Plan *plan, const Kernel *kernel, const Argument *arguments, 
 }
 
 static Argument argument_of(Placed tensor, bool written) {
-  return (Argument){tensor.buffer, tensor.offset * (int64_t)dtype_run_time_bytes(tensor.dtype),
-                    written};
+  return (Argument){tensor.buffer, tensor.offset * (int64_t)dtype_bytes(tensor.dtype), written};
 }
 
 Argument argument_read(Placed tensor) {

@@ -14,7 +14,7 @@ enum { BUFFER_ALIGNMENT = 64, BUFFER_SLACK = 64 };
 typedef enum {
   BUFFER_INPUT,
   BUFFER_OUTPUT,
-  BUFFER_SOURCE,    // A weight or a literal, row-major at its run-time type.
+  BUFFER_SOURCE,    // A weight or a literal, row-major.
   BUFFER_PREPARED,  // Computed once from fixed buffers, such as packed weights. Starts as zeros.
   BUFFER_TEMPORARY, // Part of the shared arena, and undefined until written.
 } BufferKind;
@@ -34,12 +34,19 @@ typedef struct {
 typedef struct {
   Buffer *buffer;
   int64_t offset;
-  DType dtype; // A run-time type.
+  DType dtype;
   int rank;
   int64_t dims[MAX_RANK], strides[MAX_RANK];
 } Placed;
 
-typedef enum { KERNEL_PLAIN, KERNEL_FUSED, KERNEL_CONTRACTION, KERNEL_PROBE } KernelFamily;
+// Each has a generator in codegen/.
+typedef enum {
+  KERNEL_REFERENCE,
+  KERNEL_NEST,
+  KERNEL_ATTENTION,
+  KERNEL_CONTRACTION,
+  KERNEL_PROBE
+} KernelFamily;
 
 // A function to generate. Its work is cut into tasks that may run in any order on any thread.
 typedef struct {
@@ -51,8 +58,8 @@ typedef struct {
   const void *spec;
   size_t spec_size;
   int64_t task_count;
-  int64_t scratch_bytes; // For each thread.
-  int id;                // Set by `plan_add_step`.
+  int64_t scratch_bytes;  // For each thread.
+  int id, argument_count; // Set by `plan_add_step`.
 } Kernel;
 
 typedef struct {
@@ -84,10 +91,13 @@ typedef struct {
 
 typedef LIST(Step) StepList;
 
+typedef struct Target Target;
+
 typedef struct {
   Arena *arena;
   const Graph *graph; // The decomposed graph that it was made from.
-  Target target;
+  const Target *target;
+  Cpu cpu;
   // Whether steps on fixed weights may run ahead. If not, only constant ones do.
   bool weights_are_fixed;
   LIST(Buffer *) buffers;
@@ -109,7 +119,8 @@ typedef struct {
 // checks this first, so that its arithmetic on sizes cannot wrap.
 bool plan_can_address(const Graph *graph, Diags *diags);
 // Also places the graph's inputs.
-Plan *plan_new(Arena *arena, const Graph *graph, const Target *target, bool weights_are_fixed);
+Plan *plan_new(Arena *arena, const Graph *graph, const Target *target, const Cpu *cpu,
+               bool weights_are_fixed);
 
 // A temporary. It takes no memory unless a step uses it.
 Buffer *plan_buffer(Plan *plan, int64_t bytes);
@@ -134,24 +145,18 @@ bool step_reads_only_fixed(const Step *step);
 // Drops steps whose results nothing reads, if asked to, and shares the arena among temporaries.
 void plan_finish(Plan *plan, bool drop_dead_steps);
 
+// How many of `steps` belong to earlier phases.
+int plan_steps_before(const Plan *plan, Phase phase);
 // The steps as text.
 void plan_print(const Plan *plan, Text *out);
+
+// Whether runs use it, or the caller does.
+bool buffer_lasts(const Plan *plan, const Buffer *buffer);
+// With its slack, up to the next boundary.
+int64_t buffer_footprint(int64_t bytes);
 
 Argument argument_read(Placed tensor);
 Argument argument_written(Placed tensor);
 
 int64_t placed_elements(const Placed *tensor);
 bool placed_is_row_major(const Placed *tensor);
-
-// One group of plain loops for each primitive, whose last step has the result as argument 0. Null
-// after an error.
-Plan *plan_plain(Arena *arena, const Graph *graph, const Target *target, Diags *diags,
-                 const Limits *limits);
-// Adds the plain step of one primitive, on row-major tensors. The tuned planner falls back on it.
-void plan_plain_step(Plan *plan, const Node *node, const Placed *operands, Placed result);
-
-// The fast plan. Null after an error.
-Plan *plan_tuned(Arena *arena, const Graph *graph, const Target *target, Diags *diags,
-                 const Limits *limits);
-// Adds a tuned step that copies between two layouts of the same dims.
-void plan_copy(Plan *plan, Placed from, Placed to);

@@ -1,5 +1,7 @@
 #include "predict/calibrated.h"
 
+#include "plan/target.h"
+
 #include <math.h>
 
 // Cores bring their own arithmetic and caches, but share the memory.
@@ -17,7 +19,7 @@ static PriceList scaled_prices(Arena *arena, PriceList list, int threads) {
   return list;
 }
 
-PriceList calibrated_prices(Session *session, const Device *device) {
+PriceList calibrated_prices(Session *session, const DeviceFile *device) {
   double wanted = session->options.threads > 0 ? (double)session->options.threads : INT32_MAX;
   const PriceList *nearest = &device->price_lists.items[0];
   for (int i = 1; i < device->price_lists.count; i++) {
@@ -36,12 +38,13 @@ PriceList calibrated_prices(Session *session, const Device *device) {
   return scaled_prices(session->arena, *nearest, threads);
 }
 
-double *calibrated_seconds(Session *session, const Device *device, const PriceList *prices,
+double *calibrated_seconds(Session *session, const DeviceFile *device, const PriceList *prices,
                            const Graph *model, const Graph *graph) {
-  Target target = device->target;
-  target.threads = prices->threads;
+  Cpu cpu = device->cpu;
+  cpu.threads = prices->threads;
   Arena *scratch = arena_child(session->arena);
-  const Plan *plan = plan_tuned(scratch, graph, &target, session->diags, &session->options.limits);
+  const Plan *plan =
+      plan_graph(scratch, graph, &target_cpu, &cpu, session->diags, &session->options.limits);
   if (!plan) {
     return NULL;
   }

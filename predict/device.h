@@ -13,14 +13,14 @@ typedef struct {
   double memory;            // Bytes.
 
   // Only a calibrated device has these.
-  Target target;
+  Cpu cpu;
   LIST(PriceList) price_lists;
-} Device;
+} DeviceFile;
 
 // These give null after an error. `files_read` gains the path, unless netc ships the device.
-const Device *device_load(Arena *arena, const char *name_or_path, StringList *files_read,
-                          Diags *diags, const Limits *limits);
-const Device *device_parse(Arena *arena, const Source *source, Diags *diags);
+const DeviceFile *device_load(Arena *arena, const char *name_or_path, StringList *files_read,
+                              Diags *diags, const Limits *limits);
+const DeviceFile *device_parse(Arena *arena, const Source *source, Diags *diags);
 
 // Fills an empty map with the device's file.
-void device_describe(const Device *device, Tree *file);
+void device_describe(const DeviceFile *device, Tree *file);

@@ -87,7 +87,7 @@ static const char *as_text(Reader *r, const Tree *node, const char *otherwise) {
   return node && !r->failed ? document_scalar_text(r->source, node) : otherwise;
 }
 
-static void read_peaks(Reader *r, const Tree *node, Device *device) {
+static void read_peaks(Reader *r, const Tree *node, DeviceFile *device) {
   const char *names[DTYPE_COUNT];
   for (int i = 0; i < DTYPE_COUNT; i++) {
     names[i] = dtype_name((DType)i);
@@ -136,19 +136,19 @@ static int as_power_of_two(Reader *r, const Tree *node, int least, int most) {
   return value;
 }
 
-static void read_calibration(Reader *r, const Tree *node, Device *device) {
+static void read_calibration(Reader *r, const Tree *node, DeviceFile *device) {
   const Tree *map = as_map(r, node, KEYS("lanes", "registers", "fma", "l1", "l2", "l3", "prices"));
-  Target *target = &device->target;
-  target->lanes = as_power_of_two(r, required(r, map, "lanes"), 4, 16);
-  target->registers = as_power_of_two(r, required(r, map, "registers"), 16, 32);
+  Cpu *cpu = &device->cpu;
+  cpu->lanes = as_power_of_two(r, required(r, map, "lanes"), 4, 16);
+  cpu->registers = as_power_of_two(r, required(r, map, "registers"), 16, 32);
   const Tree *fma = required(r, map, "fma");
   if (fma && fma->kind != TREE_BOOL) {
     fail(r, span_of(r, fma), "fma must be true or false");
   }
-  target->has_fma = tree_get_bool(map, "fma");
-  target->l1_bytes = as_cache_size(r, required(r, map, "l1"));
-  target->l2_bytes = as_cache_size(r, required(r, map, "l2"));
-  target->l3_bytes = as_cache_size(r, required(r, map, "l3"));
+  cpu->has_fma = tree_get_bool(map, "fma");
+  cpu->l1_bytes = as_cache_size(r, required(r, map, "l1"));
+  cpu->l2_bytes = as_cache_size(r, required(r, map, "l2"));
+  cpu->l3_bytes = as_cache_size(r, required(r, map, "l3"));
   const Tree *lists = required(r, map, "prices");
   if (lists && (lists->kind != TREE_LIST || lists->count == 0)) {
     fail(r, span_of(r, lists), "prices must be a list, with an entry for each number of threads");
@@ -159,7 +159,7 @@ static void read_calibration(Reader *r, const Tree *node, Device *device) {
   }
 }
 
-const Device *device_parse(Arena *arena, const Source *source, Diags *diags) {
+const DeviceFile *device_parse(Arena *arena, const Source *source, Diags *diags) {
   source = source_retyped(arena, source);
   Reader reader = {arena, source, diags, false};
   Reader *r = &reader;
@@ -175,7 +175,7 @@ const Device *device_parse(Arena *arena, const Source *source, Diags *diags) {
   file = as_map(
       r, file,
       KEYS("schema", "name", "title", "peak", "bandwidth", "memory", "sources", "calibration"));
-  Device *device = NEW(arena, Device);
+  DeviceFile *device = NEW(arena, DeviceFile);
   device->name = as_text(r, tree_get(file, "name"), path_stem(arena, source->path));
   device->title = as_text(r, tree_get(file, "title"), device->name);
   read_peaks(r, required(r, file, "peak"), device);
@@ -199,8 +199,8 @@ static void fail_unknown_device(Arena *arena, const char *name, Diags *diags) {
   diag_hint(error, "netc --calibrate -o FILE describes this machine");
 }
 
-const Device *device_load(Arena *arena, const char *name_or_path, StringList *files_read,
-                          Diags *diags, const Limits *limits) {
+const DeviceFile *device_load(Arena *arena, const char *name_or_path, StringList *files_read,
+                              Diags *diags, const Limits *limits) {
   const EmbeddedFile *shipped =
       embedded_file(string_format(arena, SHIPPED_FOLDER "%s.yaml", name_or_path));
   const Source *source = NULL;

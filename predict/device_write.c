@@ -20,21 +20,21 @@ static void describe_prices(const PriceList *list, Tree *map) {
   }
 }
 
-static void describe_calibration(const Device *device, Tree *map) {
-  const Target *target = &device->target;
-  tree_add_integer(map, "lanes", target->lanes);
-  tree_add_integer(map, "registers", target->registers);
-  tree_add_bool(map, "fma", target->has_fma);
-  add_quantity(map, "l1", (double)target->l1_bytes, QUANTITY_BYTES);
-  add_quantity(map, "l2", (double)target->l2_bytes, QUANTITY_BYTES);
-  add_quantity(map, "l3", (double)target->l3_bytes, QUANTITY_BYTES);
+static void describe_calibration(const DeviceFile *device, Tree *map) {
+  const Cpu *cpu = &device->cpu;
+  tree_add_integer(map, "lanes", cpu->lanes);
+  tree_add_integer(map, "registers", cpu->registers);
+  tree_add_bool(map, "fma", cpu->has_fma);
+  add_quantity(map, "l1", (double)cpu->l1_bytes, QUANTITY_BYTES);
+  add_quantity(map, "l2", (double)cpu->l2_bytes, QUANTITY_BYTES);
+  add_quantity(map, "l3", (double)cpu->l3_bytes, QUANTITY_BYTES);
   Tree *lists = tree_add_list(map, "prices");
   for (int i = 0; i < device->price_lists.count; i++) {
     describe_prices(&device->price_lists.items[i], tree_add_map(lists, NULL));
   }
 }
 
-void device_describe(const Device *device, Tree *file) {
+void device_describe(const DeviceFile *device, Tree *file) {
   tree_add_integer(file, "schema", DEVICE_SCHEMA);
   tree_add_string(file, "name", device->name);
   tree_add_string(file, "title", device->title);

@@ -2,7 +2,7 @@
 // data sheet that is the roofline's; for a calibrated device it comes from the priced plan.
 #include "predict/calibrated.h"
 
-#include "driver/running/program.h"
+#include "driver/running/setup.h"
 #include "ir/sources.h"
 
 #include <math.h>
@@ -41,7 +41,7 @@ static DType working_dtype(Session *session, const Graph *model) {
   return dtype == DTYPE_U8 ? DTYPE_I8 : dtype;
 }
 
-static Status fail_without_rate(Session *session, const Device *device, DType dtype) {
+static Status fail_without_rate(Session *session, const DeviceFile *device, DType dtype) {
   StringList names = {0};
   for (int i = 0; i < DTYPE_COUNT; i++) {
     if (device->peak[i] > 0) {
@@ -114,7 +114,8 @@ static void predict_phase(Predictor *p, Phase phase, const Tree *rows) {
   }
 }
 
-static void add_fit(Session *session, const Device *device, const Tree *report, Tree *prediction) {
+static void add_fit(Session *session, const DeviceFile *device, const Tree *report,
+                    Tree *prediction) {
   const Tree *total = tree_get(report, "total");
   Wide needed = tree_get_integer(tree_get(report, "memory"), "total");
   if (needed == 0) {
@@ -145,7 +146,7 @@ static void add_token_rate(const Graph *model, double seconds, Tree *prediction)
 }
 
 // Sets the rates, and for a calibrated device the planned times.
-static bool prepare(Predictor *p, const Device *device, const Graph *graph, Tree *prediction) {
+static bool prepare(Predictor *p, const DeviceFile *device, const Graph *graph, Tree *prediction) {
   if (device->price_lists.count == 0) {
     return true;
   }
@@ -167,8 +168,8 @@ Status prediction_report(Session *session, const Graph *model, const Backward *b
     diag_error(session->diags, NOWHERE, "--device needs numbers, not --symbolic: try --sweep");
     return STATUS_BAD_USAGE;
   }
-  const Device *device = device_load(session->arena, options->device, &session->files_read,
-                                     session->diags, &options->limits);
+  const DeviceFile *device = device_load(session->arena, options->device, &session->files_read,
+                                         session->diags, &options->limits);
   if (!device) {
     return STATUS_BAD_INPUT;
   }

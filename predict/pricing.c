@@ -1,7 +1,7 @@
 #include "predict/pricing.h"
 
 #include "ir/op.h"
-#include "plan/formula.h"
+#include "plan/fusion/formula.h"
 
 #include <math.h>
 
@@ -10,8 +10,8 @@ const char *const resource_names[RESOURCE_COUNT] = {"call", "flop", "elementwise
 
 // The share of that much data, used over and over, that the last cache fails to keep. Other
 // programs use that cache too, so misses begin well before it is full.
-static double miss_rate(const Target *target, double bytes) {
-  double fullness = bytes / (double)target->l3_bytes;
+static double miss_rate(const Cpu *cpu, double bytes) {
+  double fullness = bytes / (double)cpu->l3_bytes;
   return fmin(1, fmax(0, (fullness - 0.25) / 0.75));
 }
 
@@ -47,9 +47,9 @@ static Resources step_resources(const Plan *plan, const Step *step, double run_m
   }
   lasting = fmin(lasting, step->work.bytes);
   double passing = step->work.bytes - lasting;
-  double far = lasting * run_miss_rate + passing * miss_rate(&plan->target, passing);
+  double far = lasting * run_miss_rate + passing * miss_rate(&plan->cpu, passing);
 
-  double threads = plan->target.threads;
+  double threads = plan->cpu.threads;
   double tasks = fmax(1, (double)step->kernel->task_count);
   double waiting = ceil(tasks / threads) * threads / tasks;
   return (Resources){{[RESOURCE_CALL] = 1,
@@ -61,7 +61,7 @@ static Resources step_resources(const Plan *plan, const Step *step, double run_m
 Resources *plan_resources(Arena *arena, const Plan *plan) {
   const StepList *steps = &plan->steps;
   Resources *amounts = NEW_ARRAY(arena, Resources, steps->count);
-  double run_miss_rate = miss_rate(&plan->target, footprint(plan));
+  double run_miss_rate = miss_rate(&plan->cpu, footprint(plan));
   for (int s = 0; s < steps->count; s++) {
     const Group *group = steps->items[s].group;
     amounts[s] = step_resources(plan, &steps->items[s], run_miss_rate);

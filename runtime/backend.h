@@ -2,19 +2,28 @@
 // loaded on first use, so that counting never pays for LLVM or needs it installed.
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/target.h"
 #include "runtime/kernel.h"
 #include "support/file.h"
 
 typedef struct {
   const Kernel *const *kernels;
   int kernel_count;
-  const Target *target;
+  const Cpu *cpu;
+  bool on_gpu;
   bool counted; // The code adds the FLOPs that it executes to its frame.
 } CodeRequest;
 
 static inline CodeRequest code_request(const Plan *plan) {
-  return (CodeRequest){plan->kernels.items, plan->kernels.count, &plan->target, false};
+  return (CodeRequest){.kernels = plan->kernels.items,
+                       .kernel_count = plan->kernels.count,
+                       .cpu = &plan->cpu,
+                       .on_gpu = plan->target->on_gpu};
+}
+
+// The name of the function of a request's kernel.
+static inline const char *kernel_symbol(Arena *arena, const CodeRequest *request, int index) {
+  return string_format(arena, "%s_%d", request->kernels[index]->name, index);
 }
 
 // A plan as one function, `int name(inputs…, outputs…, workspace)`, that needs no runtime.
@@ -37,8 +46,8 @@ typedef struct {
   // always this machine's, whichever CPU the tiles were chosen for.
   KernelFunction **(*compile)(Arena *arena, const CodeRequest *request, Diags *diags);
   // Gives back what compiling left resident, which slows the next compilation a little.
-  void (*shed_memory)(void);
-  // These two generate code for the target's CPU.
+  void (*release_memory)(void);
+  // These two generate code for the request's CPU. A GPU's assembly is PTX.
   bool (*print)(Arena *arena, const CodeRequest *request, CodeForm form, Text *out, Diags *diags);
   bool (*object)(Arena *arena, const Standalone *program, Bytes *object, Diags *diags);
 } Backend;

@@ -5,20 +5,6 @@
 // As floats these bytes are NaNs, so that a result that depends on them shows it.
 enum { POISON = 0xff };
 
-bool buffer_lasts(const Plan *plan, const Buffer *buffer) {
-  return buffer->kind == BUFFER_INPUT || buffer->kind == BUFFER_OUTPUT ||
-         buffer->last_step >= plan->prepare.count;
-}
-
-Wide buffer_footprint(int64_t bytes) {
-  return ((Wide)bytes + BUFFER_SLACK + BUFFER_ALIGNMENT - 1) / BUFFER_ALIGNMENT * BUFFER_ALIGNMENT;
-}
-
-bool fail_for_memory(Diags *diags, Wide bytes) {
-  return diag_fail(diags, NOWHERE, "out of memory: the system refused %s to run the model",
-                   bytes_text(diags->arena, bytes));
-}
-
 static bool has_own_place_in_block(const Plan *plan, const Buffer *buffer) {
   return buffer->kind != BUFFER_TEMPORARY && buffer_lasts(plan, buffer);
 }
@@ -50,33 +36,35 @@ static Wide passing_bytes(Arena *arena, const Plan *plan) {
   return most;
 }
 
-bool storage_allocate(Storage *storage, Diags *diags) {
-  if (storage->guarded) {
+bool buffers_allocate(Buffers *buffers, Diags *diags) {
+  const Device *device = buffers->device;
+  if (device->guarded) {
     return true;
   }
-  const Plan *plan = storage->plan;
-  Wide bytes = block_bytes(plan);
-  Pages *block = pages_new(storage->arena, (size_t)bytes, false);
+  const Plan *plan = buffers->plan;
+  uint8_t *block = device->allocate(device, buffers->arena, (size_t)block_bytes(plan), diags);
   if (!block) {
-    return fail_for_memory(diags, bytes);
+    return false;
   }
-  uint8_t *next = block->data + buffer_footprint(plan->arena_bytes);
+  uint8_t *next = block + buffer_footprint(plan->arena_bytes);
   for (int i = 0; i < plan->buffers.count; i++) {
     const Buffer *buffer = plan->buffers.items[i];
     if (has_own_place_in_block(plan, buffer)) {
-      storage->addresses[i] = next;
+      buffers->of[i].address = next;
       next += buffer_footprint(buffer->bytes);
     } else if (buffer_lasts(plan, buffer)) {
-      storage->addresses[i] = block->data + buffer->arena_offset;
+      buffers->of[i].address = block + buffer->arena_offset;
     }
   }
   return true;
 }
 
-Storage *storage_new(Arena *arena, const Plan *plan, Weights *weights, bool guarded,
-                     Wide extra_bytes, Diags *diags, const Limits *limits) {
-  Wide needed = block_bytes(plan) + passing_bytes(arena, plan) + extra_bytes;
-  int64_t allowed = limit_value(limits, LIMIT_MEMORY);
+Buffers *buffers_new(Arena *arena, const Device *device, const Plan *plan, Weights *weights,
+                     Diags *diags, const Limits *limits) {
+  Wide needed = block_bytes(plan) + passing_bytes(arena, plan) +
+                (Wide)buffer_footprint(plan->scratch_bytes) * device->cpu.threads;
+  // A device with memory of its own refuses by itself what it cannot hold.
+  int64_t allowed = device->shares_memory ? limit_value(limits, LIMIT_MEMORY) : INT64_MAX;
   if (needed > allowed) {
     diag_hint(diag_error(diags, NOWHERE, "running '%s' needs %s of memory, and the limit is %s",
                          plan->graph->name, bytes_text(arena, needed), bytes_text(arena, allowed)),
@@ -84,54 +72,86 @@ Storage *storage_new(Arena *arena, const Plan *plan, Weights *weights, bool guar
               wide_text(arena, needed));
     return NULL;
   }
-  Storage *storage = NEW(arena, Storage);
-  *storage = (Storage){.arena = arena,
+  Buffers *buffers = NEW(arena, Buffers);
+  *buffers = (Buffers){.arena = arena,
+                       .device = device,
                        .plan = plan,
                        .weights = weights,
-                       .guarded = guarded,
                        .bytes = needed,
-                       .addresses = NEW_ARRAY(arena, uint8_t *, plan->buffers.count),
-                       .own_pages = NEW_ARRAY(arena, Pages *, plan->buffers.count),
-                       .filled = NEW_ARRAY(arena, bool, plan->buffers.count)};
-  return storage;
+                       .of = NEW_ARRAY(arena, BufferMemory, plan->buffers.count)};
+  return buffers;
 }
 
-uint8_t *storage_acquire(Storage *storage, const Buffer *buffer, Diags *diags) {
-  uint8_t **address = &storage->addresses[buffer->id];
-  if (!*address) {
-    size_t bytes = (size_t)buffer->bytes;
-    Pages *pages = pages_new(storage->arena, bytes + BUFFER_SLACK, storage->guarded);
-    if (!pages) {
-      fail_for_memory(diags, buffer->bytes);
-      return NULL;
-    }
-    storage->own_pages[buffer->id] = pages;
-    *address = pages->data;
-    if (storage->guarded) {
-      bool undefined = buffer->kind == BUFFER_TEMPORARY || buffer->kind == BUFFER_OUTPUT;
-      memset(*address, POISON, undefined ? bytes : 0);
-      memset(*address + bytes, POISON, BUFFER_SLACK);
-    }
+static bool allocate_alone(Buffers *buffers, const Buffer *buffer, Diags *diags) {
+  const Device *device = buffers->device;
+  BufferMemory *memory = &buffers->of[buffer->id];
+  size_t bytes = (size_t)buffer->bytes;
+  memory->own_arena = buffer_lasts(buffers->plan, buffer) ? NULL : arena_child(buffers->arena);
+  memory->address = device->allocate(device, memory->own_arena ? memory->own_arena : buffers->arena,
+                                     bytes + BUFFER_SLACK, diags);
+  if (memory->address && device->guarded) {
+    bool undefined = buffer->kind == BUFFER_TEMPORARY || buffer->kind == BUFFER_OUTPUT;
+    memset(memory->address, POISON, undefined ? bytes : 0);
+    memset(memory->address + bytes, POISON, BUFFER_SLACK);
   }
-  if (buffer->kind == BUFFER_SOURCE && !storage->filled[buffer->id]) {
-    if (!weights_fill(storage->weights, buffer->source, *address, diags)) {
-      return NULL;
-    }
-    storage->filled[buffer->id] = true;
-  }
-  return *address;
+  return memory->address != NULL;
 }
 
-void storage_release_after(Storage *storage, const Buffer *buffer, int step) {
-  if (buffer->last_step == step && !buffer_lasts(storage->plan, buffer)) {
-    pages_release(storage->own_pages[buffer->id]);
-    storage->addresses[buffer->id] = NULL;
-    storage->filled[buffer->id] = false;
+static bool fill_source(Buffers *buffers, const Buffer *buffer, Diags *diags) {
+  const Device *device = buffers->device;
+  uint8_t *address = buffers->of[buffer->id].address;
+  if (device->shares_memory) {
+    return weights_fill(buffers->weights, buffer->source, buffer->source->type.dtype, address,
+                        diags);
+  }
+  Arena *staging = arena_child(buffers->arena);
+  void *values = arena_alloc(staging, (size_t)buffer->bytes, 1);
+  bool ok =
+      weights_fill(buffers->weights, buffer->source, buffer->source->type.dtype, values, diags) &&
+      device->copy(device, TO_DEVICE, address, values, (size_t)buffer->bytes, diags);
+  arena_free(staging);
+  return ok;
+}
+
+uint8_t *buffers_acquire(Buffers *buffers, const Buffer *buffer, Diags *diags) {
+  BufferMemory *memory = &buffers->of[buffer->id];
+  if (!memory->address && !allocate_alone(buffers, buffer, diags)) {
+    return NULL;
+  }
+  if (buffer->kind == BUFFER_SOURCE && !memory->filled) {
+    memory->filled = fill_source(buffers, buffer, diags);
+    return memory->filled ? memory->address : NULL;
+  }
+  return memory->address;
+}
+
+void buffers_release_after(Buffers *buffers, const Buffer *buffer, int step) {
+  if (buffer->last_step == step && !buffer_lasts(buffers->plan, buffer)) {
+    arena_free(buffers->of[buffer->id].own_arena);
+    buffers->of[buffer->id] = (BufferMemory){0};
   }
 }
 
-bool storage_is_intact(const Storage *storage, const Buffer *buffer) {
-  const uint8_t *slack = storage->addresses[buffer->id] + buffer->bytes;
+uint8_t *buffers_view(Buffers *buffers, const Buffer *buffer) {
+  BufferMemory *memory = &buffers->of[buffer->id];
+  if (!memory->view) {
+    memory->view = buffers->device->shares_memory
+                       ? memory->address
+                       : arena_alloc(buffers->arena, (size_t)buffer->bytes, 1);
+  }
+  return memory->view;
+}
+
+bool buffers_transfer(Buffers *buffers, const Buffer *buffer, CopyDirection direction,
+                      Diags *diags) {
+  uint8_t *address = buffers->of[buffer->id].address, *view = buffers_view(buffers, buffer);
+  bool up = direction == TO_DEVICE;
+  return buffers->device->copy(buffers->device, direction, up ? address : view, up ? view : address,
+                               (size_t)buffer->bytes, diags);
+}
+
+bool buffers_is_intact(const Buffers *buffers, const Buffer *buffer) {
+  const uint8_t *slack = buffers->of[buffer->id].address + buffer->bytes;
   for (int i = 0; i < BUFFER_SLACK; i++) {
     if (slack[i] != POISON) {
       return false;

@@ -1,15 +1,15 @@
-// Compiles a plan, gives it memory and weights, and runs it.
+// Compiles a plan, gives it memory and weights on a device, and runs it.
 //
-//   Machine *machine = machine_open(arena, &target, diags);
-//   Executor *executor = executor_new(arena, machine, plan, weights, EXECUTE_FAST, diags, limits);
+//   Device *device = device_open(arena, target, &cpu, diags);
+//   Executor *executor = executor_new(arena, device, plan, weights, EXECUTE_FAST, diags, limits);
 //   memcpy(executor_input(executor, 0), …);
 //   executor_run(executor, diags);
 //   … executor_output(executor, 0) …
 //
-// Tensors are row-major, at their run-time types.
+// Tensors are row-major, at the types of the plan's graph.
 #pragma once
 
-#include "runtime/host/machine.h"
+#include "runtime/device.h"
 #include "runtime/values/weights.h"
 
 typedef struct Executor Executor;
@@ -18,26 +18,32 @@ typedef enum { EXECUTE_FAST, EXECUTE_COUNTED } ExecuteMode;
 
 // Also runs the plan's `prepare` steps. All that it holds goes with the arena. Null after an error,
 // such as a plan that needs more memory than the limit.
-Executor *executor_new(Arena *arena, const Machine *machine, const Plan *plan, Weights *weights,
+Executor *executor_new(Arena *arena, const Device *device, const Plan *plan, Weights *weights,
                        ExecuteMode mode, Diags *diags, const Limits *limits);
+const Plan *executor_plan(const Executor *executor);
 
-// These addresses never change. Inputs start as zeros and keep their values from run to run.
+// These addresses are the program's own, and never change. Inputs start as zeros and keep their
+// values from run to run.
 void *executor_input(const Executor *executor, int index);
 const void *executor_output(const Executor *executor, int index);
 // The current values of a weight, given its value in the model or in any graph derived from it.
-// Writing them has an effect only if the plan's weights are not fixed. Null after an error.
-void *executor_weight(Executor *executor, const Value *weight, Diags *diags);
-// Null for a buffer that no run uses.
+// They are null after an error. Writing them has an effect only if the plan's weights are not
+// fixed.
+Tensor executor_weight(Executor *executor, const Value *weight, Diags *diags);
+
+// Addresses on the device: of a buffer that runs use, and of what one of `plan->steps` is given.
 const void *executor_buffer(const Executor *executor, const Buffer *buffer);
-// What one of `plan->steps` is called with.
 void *executor_argument(const Executor *executor, int step, int index);
 
-// Each gives false, with an error at the op's line, if an index was out of range.
+// Runs `plan->steps` from `first` up to, but without, `end`. The completion's times leave out the
+// transfers of inputs and outputs. False, with an error at the op's line, if an index was out of
+// range.
+bool executor_run_steps(Executor *executor, int first, int end, Completion *completion,
+                        Diags *diags);
+// Launches one step several times in a row, with no transfers.
+enum { MOST_REPEATS = 32 };
+bool executor_repeat_step(Executor *executor, int step, int repeats, Completion *completion,
+                          Diags *diags);
 bool executor_run(Executor *executor, Diags *diags);
 // A step of training is each phase in order.
 bool executor_run_phase(Executor *executor, Phase phase, Diags *diags);
-// Runs `plan->steps` from `first` up to, but without, `end`.
-bool executor_run_steps(Executor *executor, int first, int end, Diags *diags);
-
-// The FLOPs that counted code has executed since the last call.
-int64_t executor_take_flops(Executor *executor);

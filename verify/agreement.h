@@ -1,7 +1,7 @@
 // Whether two programs' outputs differ by no more than rounding explains.
 #pragma once
 
-#include "driver/running/program.h"
+#include "runtime/program.h"
 
 // Every output may be off by this much, and one that is sensitive to rounding by more.
 #define AGREEMENT_TOLERANCE 1e-4
@@ -24,5 +24,5 @@ Tensor *outputs_snapshot(const Program *program, const Instance *instance);
 
 // `expected` came from `reference`, which may be run again. The two have the same shapes. False
 // after an error.
-bool agreement_check(const Program *reference, const Machine *machine, const Tensor *expected,
+bool agreement_check(const Program *reference, const Device *device, const Tensor *expected,
                      const Tensor *actual, Agreement *agreement);

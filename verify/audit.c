@@ -2,14 +2,15 @@
 // decomposed from, or is a gradient of.
 #include "verify/audit.h"
 
-int64_t *run_counting(Session *session, const Instance *instance) {
+int64_t *run_counting(const Program *program, const Instance *instance) {
   const StepList *steps = &instance->plan->steps;
-  int64_t *flops = NEW_ARRAY(session->arena, int64_t, steps->count + 1);
+  int64_t *flops = NEW_ARRAY(program->arena, int64_t, steps->count + 1);
   for (int s = 0; s < steps->count; s++) {
-    if (!executor_run_steps(instance->executor, s, s + 1, session->diags)) {
+    Completion step = {0};
+    if (!executor_run_steps(instance->executor, s, s + 1, &step, program->diags)) {
       return NULL;
     }
-    flops[s] = executor_take_flops(instance->executor);
+    flops[s] = step.flops;
   }
   return flops;
 }
@@ -40,8 +41,8 @@ static void add_counts(Auditor *auditor, Ledger ledger) {
   }
 }
 
-Audit audit_ops(const Program *program, const Plan *plain, const int64_t *step_flops) {
-  Arena *arena = program->session->arena;
+Audit audit_ops(const Program *program, const Plan *reference, const int64_t *step_flops) {
+  Arena *arena = program->arena;
   Auditor auditor = {.arena = arena};
   Calc calc = {.arena = arena};
   Precision as_written = {0};
@@ -54,8 +55,8 @@ Audit audit_ops(const Program *program, const Plan *plain, const int64_t *step_f
                  cost_phase(&calc, program->model, program->backward, &step, phase, NULL));
     }
   }
-  for (int s = 0; s < plain->steps.count; s++) {
-    const Node *node = plain->steps.items[s].group->nodes.items[0];
+  for (int s = 0; s < reference->steps.count; s++) {
+    const Node *node = reference->steps.items[s].group->nodes.items[0];
     if (step_flops[s] != 0) {
       row_of(&auditor, node->origin, node->phase)->executed += step_flops[s];
       auditor.audit.executed += step_flops[s];

@@ -1,8 +1,8 @@
-// Sets the FLOPs that each op's rule counts beside those that its plain code executes.
+// Sets the FLOPs that each op's rule counts beside those that its reference loops execute.
 #pragma once
 
-#include "driver/running/program.h"
 #include "passes/analysis/cost.h"
+#include "runtime/program.h"
 
 typedef struct {
   const Node *op; // As the user wrote it.
@@ -16,7 +16,7 @@ typedef struct {
 } Audit;
 
 // Runs counted code once, and gives what each step executed. Null after an error.
-int64_t *run_counting(Session *session, const Instance *instance);
+int64_t *run_counting(const Program *program, const Instance *instance);
 
-// `step_flops` are from a run of the program's plain plan.
-Audit audit_ops(const Program *program, const Plan *plain, const int64_t *step_flops);
+// `step_flops` are from a run of the program's reference plan.
+Audit audit_ops(const Program *program, const Plan *reference, const int64_t *step_flops);

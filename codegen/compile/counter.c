@@ -32,6 +32,7 @@ static const Callee callees[] = {
     {"llvm.vector.reduce.fadd", 1, 0},
     {"llvm.vector.reduce.fmax", 1, -1},
     {"llvm.vector.reduce.fmin", 1, -1},
+    {"fmod", 1, 0},
     {"pow", 1, 0},
     {"exp", 1, 0},
     {"expm1", 1, 0},

@@ -25,7 +25,7 @@ typedef struct {
 static void compile_batch(void *context) {
   Batch *batch = context;
   Arena *arena = arena_child(batch->diags.arena);
-  Unit *unit = unit_new(arena, batch->request->target, NULL, &batch->diags);
+  Unit *unit = unit_new(arena, batch->request, true, &batch->diags);
   bool ok = unit != NULL;
   for (int i = batch->first; ok && i < batch->request->kernel_count; i += batch->stride) {
     ok = unit_add_kernel(unit, batch->request, i) != NULL;
@@ -71,7 +71,7 @@ static Queue *compile_all(Arena *arena, const CodeRequest *request) {
   arena_defer(arena, dispose_queue, queue);
 
   pthread_t helpers[MAX_COMPILE_THREADS];
-  int cores = target_host().threads, started = 0;
+  int cores = cpu_host().threads, started = 0;
   while (started + 1 < cores && started + 1 < count && started + 1 < MAX_COMPILE_THREADS &&
          pthread_create(&helpers[started], NULL, compile_batches, queue) == 0) {
     started++;

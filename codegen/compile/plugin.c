@@ -17,7 +17,7 @@ static const char *host_cpu(Arena *arena) {
 
 static bool print_code(Arena *arena, const CodeRequest *request, CodeForm form, Text *out,
                        Diags *diags) {
-  Unit *unit = unit_new(arena, request->target, request->target, diags);
+  Unit *unit = unit_new(arena, request, false, diags);
   if (!unit) {
     return false;
   }
@@ -45,7 +45,7 @@ __attribute__((visibility("default"))) const Backend netc_backend = {
     .plan_size = sizeof(Plan),
     .host_cpu = host_cpu,
     .compile = jit_compile,
-    .shed_memory = shed_memory,
+    .release_memory = release_memory,
     .print = print_code,
     .object = standalone_object,
 };

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 // Read-only pages come back from the file if LLVM runs again.
-static int shed_library(struct dl_phdr_info *library, size_t size, void *context) {
+static int release_library(struct dl_phdr_info *library, size_t size, void *context) {
   (void)size;
   (void)context;
   uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
@@ -24,8 +24,8 @@ static int shed_library(struct dl_phdr_info *library, size_t size, void *context
   return 0;
 }
 
-void shed_memory(void) {
-  dl_iterate_phdr(shed_library, NULL);
+void release_memory(void) {
+  dl_iterate_phdr(release_library, NULL);
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif

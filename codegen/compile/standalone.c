@@ -108,7 +108,7 @@ static Val place_in(Emitter *e, const Standalone *program, Val workspace, const 
 }
 
 static void emit_copy(Emitter *e, Val to, Val from, const Placed *tensor) {
-  int64_t bytes = placed_elements(tensor) * (int64_t)dtype_run_time_bytes(tensor->dtype);
+  int64_t bytes = placed_elements(tensor) * (int64_t)dtype_bytes(tensor->dtype);
   LLVMBuildMemCpy(e->builder, to, 1, from, 1, index_const(e, bytes));
 }
 
@@ -150,11 +150,11 @@ static void emit_entry(Emitter *e, const Standalone *program, const Val *functio
 
 bool standalone_object(Arena *arena, const Standalone *program, Bytes *object, Diags *diags) {
   const Plan *plan = program->plan;
-  Unit *unit = unit_new(arena, &plan->target, &plan->target, diags);
+  CodeRequest request = code_request(plan);
+  Unit *unit = unit_new(arena, &request, false, diags);
   if (!unit) {
     return false;
   }
-  CodeRequest request = code_request(plan);
   Val *functions = NEW_ARRAY(arena, Val, plan->kernels.count);
   for (int s = 0; s < plan->steps.count; s++) {
     int id = plan->steps.items[s].kernel->id;

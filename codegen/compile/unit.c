@@ -3,12 +3,22 @@
 #include "codegen/compile/unit.h"
 
 #include "codegen/compile/counter.h"
+#include "codegen/gpu/gpu.h"
+#include "plan/gpu.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
 static const char PASSES[] = "function(mem2reg,early-cse)";
+// A GPU's entries must absorb their kernels before their frames can become registers.
+static const char GPU_PASSES[] = "default<O2>";
+
+static KernelGenerator *const generators[] = {
+    [KERNEL_REFERENCE] = emit_reference_kernel, [KERNEL_NEST] = emit_nest_kernel,
+    [KERNEL_ATTENTION] = emit_attention_kernel, [KERNEL_CONTRACTION] = emit_contraction_kernel,
+    [KERNEL_PROBE] = emit_probe_kernel,
+};
 
 static void dispose_message(void *message) {
   LLVMDisposeMessage(message);
@@ -42,11 +52,18 @@ static void dispose_unit(void *resource) {
   }
 }
 
-Unit *unit_new(Arena *arena, const Target *target, const Target *cpu, Diags *diags) {
-  bool host = !cpu || !*cpu->cpu;
-  const char *triple = host ? llvm_message(arena, LLVMGetDefaultTargetTriple()) : cpu->triple;
-  const char *name = host ? llvm_message(arena, LLVMGetHostCPUName()) : cpu->cpu;
-  const char *features = host ? llvm_message(arena, LLVMGetHostCPUFeatures()) : "";
+Unit *unit_new(Arena *arena, const CodeRequest *request, bool for_host, Diags *diags) {
+  const Cpu *cpu = request->cpu;
+  const char *triple = cpu->triple, *name = cpu->name, *features = "";
+  if (request->on_gpu) {
+    triple = "nvptx64-nvidia-cuda";
+    name = string_format(arena, "sm_%d", GPU_ARCHITECTURE);
+    features = "+ptx70"; // The first that knows that architecture, so that old drivers will do.
+  } else if (for_host || !*cpu->name) {
+    triple = llvm_message(arena, LLVMGetDefaultTargetTriple());
+    name = llvm_message(arena, LLVMGetHostCPUName());
+    features = llvm_message(arena, LLVMGetHostCPUFeatures());
+  }
   LLVMTargetRef architecture = NULL;
   char *why = NULL;
   if (LLVMGetTargetFromTriple(triple, &architecture, &why)) {
@@ -57,12 +74,13 @@ Unit *unit_new(Arena *arena, const Target *target, const Target *cpu, Diags *dia
   Unit *unit = NEW(arena, Unit);
   arena_defer(arena, dispose_unit, unit);
   unit->diags = diags;
+  unit->on_gpu = request->on_gpu;
   unit->machine =
       LLVMCreateTargetMachine(architecture, triple, name, features, LLVMCodeGenLevelDefault,
                               LLVMRelocPIC, LLVMCodeModelSmall);
   LLVMContextRef context = LLVMContextCreate();
   unit->emitter = (Emitter){.arena = arena,
-                            .target = target,
+                            .cpu = cpu,
                             .context = context,
                             .module = LLVMModuleCreateWithNameInContext("netc", context),
                             .builder = LLVMCreateBuilderInContext(context),
@@ -74,10 +92,6 @@ Unit *unit_new(Arena *arena, const Target *target, const Target *cpu, Diags *dia
   return unit;
 }
 
-const char *kernel_symbol(Arena *arena, const CodeRequest *request, int index) {
-  return string_format(arena, "%s_%d", request->kernels[index]->name, index);
-}
-
 static bool add_counters(Unit *unit, Val function) {
   const char *unknown = count_flops(&unit->emitter, function);
   size_t length = 0;
@@ -86,22 +100,28 @@ static bool add_counters(Unit *unit, Val function) {
                                unknown, LLVMGetValueName2(function, &length));
 }
 
-// Plain code is counted as it was written. Tuned code is counted as it is timed, which is after
-// the passes have merged equal sums, such as those of a broadcast operand's rows.
+// Reference loops are counted as they were written. Tuned code is counted as it is timed, which is
+// after the passes have merged equal sums, such as those of a broadcast operand's rows.
 Val unit_add_kernel(Unit *unit, const CodeRequest *request, int index) {
   Emitter *e = &unit->emitter;
   const Kernel *kernel = request->kernels[index];
-  Val function = emit_kernel(e, kernel, kernel_symbol(e->arena, request, index));
-  if (request->counted && kernel->family == KERNEL_PLAIN) {
-    return add_counters(unit, function) ? function : NULL;
-  }
-  if (request->counted) {
+  const char *name = kernel_symbol(e->arena, request, index);
+  Val function = emit_kernel(e, kernel, generators[kernel->family], name);
+  if (request->counted && kernel->family != KERNEL_REFERENCE) {
     list_push(e->arena, &unit->counted_later, function);
+  } else if (request->counted && !add_counters(unit, function)) {
+    return NULL;
+  }
+  if (unit->on_gpu) {
+    emit_gpu_entry(e, kernel, function, name);
   }
   return function;
 }
 
 bool unit_optimize(Unit *unit) {
+  if (unit->on_gpu) {
+    define_maths_functions(&unit->emitter);
+  }
   // LLVM ends the process when it meets broken IR anywhere else.
   char *why = NULL;
   bool broken = LLVMVerifyModule(unit->emitter.module, LLVMReturnStatusAction, &why);
@@ -110,7 +130,8 @@ bool unit_optimize(Unit *unit) {
     return diag_fail(unit->diags, NOWHERE, "internal error: invalid generated code: %s", message);
   }
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  LLVMErrorRef error = LLVMRunPasses(unit->emitter.module, PASSES, unit->machine, options);
+  LLVMErrorRef error = LLVMRunPasses(unit->emitter.module, unit->on_gpu ? GPU_PASSES : PASSES,
+                                     unit->machine, options);
   LLVMDisposePassBuilderOptions(options);
   bool ok = llvm_succeeded(unit->diags, error);
   for (int i = 0; ok && i < unit->counted_later.count; i++) {

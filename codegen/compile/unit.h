@@ -12,14 +12,14 @@ typedef struct {
   Emitter emitter;
   LLVMTargetMachineRef machine;
   Diags *diags;
+  bool on_gpu;
   LIST(Val) counted_later;
 } Unit;
 
-// For `cpu`'s instruction set, or this machine's if that is null. Null after an error.
-Unit *unit_new(Arena *arena, const Target *target, const Target *cpu, Diags *diags);
+// For the request's GPU or CPU, or with `for_host` for this machine's instructions whatever the
+// tiles were chosen for. Null after an error.
+Unit *unit_new(Arena *arena, const CodeRequest *request, bool for_host, Diags *diags);
 
-// The name of the function of a request's kernel.
-const char *kernel_symbol(Arena *arena, const CodeRequest *request, int index);
 // Null after an error.
 Val unit_add_kernel(Unit *unit, const CodeRequest *request, int index);
 
@@ -36,5 +36,5 @@ bool llvm_succeeded(Diags *diags, LLVMErrorRef error);
 
 // The entries of the Backend table.
 KernelFunction **jit_compile(Arena *arena, const CodeRequest *request, Diags *diags);
-void shed_memory(void);
+void release_memory(void);
 bool standalone_object(Arena *arena, const Standalone *program, Bytes *object, Diags *diags);

@@ -1,9 +1,8 @@
 // What the generators of the fused kernels share.
 #pragma once
 
-#include "codegen/emitter.h"
-#include "plan/cpu/attention/attention.h"
-#include "plan/cpu/nest/nest.h"
+#include "codegen/cpu/formula.h"
+#include "plan/fusion/fusion.h"
 
 // The op, with a polynomial in place of libm where there is one. Operands have equal lanes.
 Val emit_fast_scalar(Emitter *e, ScalarOp scalar, DType dtype, const Val *operands);
@@ -35,19 +34,3 @@ void evaluate_term(Emitter *e, Evaluation *evaluation, int index);
 // Combines a term into a running reduction.
 Val emit_accumulate(Emitter *e, const Evaluation *evaluation, const Term *reduction, Val so_far,
                     int lanes);
-
-// An access of a nest at one point, for `lanes` positions along the vector axis.
-typedef struct {
-  const Nest *nest;
-  const Access *access;
-  Val base;
-  const Val *forms; // The value of each of the nest's forms in the first lane.
-  const Val *terms;
-  int lanes;
-} Site;
-
-Val emit_site_load(Emitter *e, const Site *site);
-void emit_site_store(Emitter *e, const Site *site, Val value);
-
-void emit_attention(Emitter *e, const Attention *spec);
-void emit_nest(Emitter *e, const Nest *nest);

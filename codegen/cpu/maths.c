@@ -58,7 +58,7 @@ static Val split_exponent(Emitter *e, Val x, double sign, Val *scale) {
   *scale =
       bits_as(e, DTYPE_F32, LLVMBuildShl(e->builder, exponent, integer(e, x, MANTISSA_BITS), ""));
   Val n = op_number(e, SCALAR_SUB, shifted, rounder);
-  if (e->target->has_fma) {
+  if (e->cpu->has_fma) {
     return emit_fma(e, n, real(e, x, -sign * M_LN2), x);
   }
   return emit_fma(e, n, real(e, x, -sign * LN2_LOW),

@@ -13,7 +13,7 @@ static void store_sum(Emitter *e, const Val *sums, int count) {
 }
 
 static void emit_fma_probe(Emitter *e) {
-  int count = probe_sum_count(e->target), lanes = e->target->lanes;
+  int count = probe_sum_count(e->cpu), lanes = e->cpu->lanes;
   Val factor = emit_load(e, DTYPE_F32, lanes, emit_argument(e, 1));
   Val *sums = NEW_ARRAY(e->arena, Val, count);
   for (int i = 0; i < count; i++) {

@@ -1,4 +1,4 @@
-// Generates a Nest: its loops as they are listed, around the few lines of its body.
+// Generates the loops of plan/reference/loops.h as they are listed, around the few lines of a body.
 #include "plan/reference/loops.h"
 
 #include "codegen/emitter.h"
@@ -8,8 +8,8 @@
 // The loops that are open, and the value of every track within them.
 typedef struct {
   Emitter *e;
-  const Nest *nest;
-  Val tracks[MAX_NEST_TENSORS + MAX_RANK];
+  const Loops *loops;
+  Val tracks[MAX_LOOP_TENSORS + MAX_RANK];
   int lanes;
 } Point;
 
@@ -21,8 +21,8 @@ static Val apply(Emitter *e, ScalarOp scalar, DType dtype, Val a, Val b) {
 
 // Tracks may wrap where they are out of bounds, so this promises nothing about overflow.
 static Point moved(Point at, int loop, Val index) {
-  for (int t = 0; t < at.nest->track_count; t++) {
-    int64_t step = at.nest->tracks[t].steps[loop];
+  for (int t = 0; t < at.loops->track_count; t++) {
+    int64_t step = at.loops->tracks[t].steps[loop];
     if (step != 0) {
       Val distance = apply(at.e, SCALAR_MUL, DTYPE_I64, index, index_const(at.e, step));
       at.tracks[t] = apply(at.e, SCALAR_ADD, DTYPE_I64, at.tracks[t], distance);
@@ -34,7 +34,7 @@ static Point moved(Point at, int loop, Val index) {
 // Moves along several loops at once, to their `flat`-th iteration.
 static Point moved_flat(Point at, int first_loop, int end_loop, Val flat) {
   for (int loop = end_loop - 1; loop >= first_loop; loop--) {
-    int64_t extent = at.nest->extents[loop];
+    int64_t extent = at.loops->extents[loop];
     at = moved(at, loop, loop == first_loop ? flat : index_rem(at.e, flat, extent));
     flat = index_div(at.e, flat, extent);
   }
@@ -42,22 +42,22 @@ static Point moved_flat(Point at, int first_loop, int end_loop, Val flat) {
 }
 
 static Point along_axis(Point at, int tensor, Val index) {
-  Val distance = index_times(at.e, index, at.nest->axis_strides[tensor]);
+  Val distance = index_times(at.e, index, at.loops->axis_strides[tensor]);
   at.tracks[tensor] = index_add(at.e, at.tracks[tensor], distance);
   return at;
 }
 
 static Val address(const Point *at, int tensor) {
-  return emit_address(at->e, at->nest->dtypes[tensor], emit_argument(at->e, tensor),
+  return emit_address(at->e, at->loops->dtypes[tensor], emit_argument(at->e, tensor),
                       at->tracks[tensor]);
 }
 
 static Val load(const Point *at, int tensor, DType as) {
-  const Nest *nest = at->nest;
-  bool is_vector = at->lanes > 1 && nest->tracks[tensor].steps[nest->loop_count - 1] != 0;
+  const Loops *loops = at->loops;
+  bool is_vector = at->lanes > 1 && loops->tracks[tensor].steps[loops->loop_count - 1] != 0;
   Val value =
-      emit_load(at->e, nest->dtypes[tensor], is_vector ? at->lanes : 1, address(at, tensor));
-  value = emit_convert(at->e, value, nest->dtypes[tensor], as);
+      emit_load(at->e, loops->dtypes[tensor], is_vector ? at->lanes : 1, address(at, tensor));
+  value = emit_convert(at->e, value, loops->dtypes[tensor], as);
   return is_vector ? value : emit_splat(at->e, value, at->lanes);
 }
 
@@ -67,7 +67,7 @@ static Val load_along_axis(const Point *at, int tensor, Val index, DType as) {
 }
 
 static void store(const Point *at, Val value, DType from) {
-  emit_store(at->e, emit_convert(at->e, value, from, at->nest->dtypes[0]), address(at, 0));
+  emit_store(at->e, emit_convert(at->e, value, from, at->loops->dtypes[0]), address(at, 0));
 }
 
 static void store_along_axis(const Point *at, Val index, Val value, DType from) {
@@ -77,16 +77,16 @@ static void store_along_axis(const Point *at, Val index, Val value, DType from) 
 
 static Val within_bounds(const Point *at) {
   Val within = emit_integer(at->e, DTYPE_BOOL, 1, true);
-  for (int t = at->nest->tensor_count; t < at->nest->track_count; t++) {
-    Val bound = index_within(at->e, at->tracks[t], at->nest->tracks[t].size);
+  for (int t = at->loops->tensor_count; t < at->loops->track_count; t++) {
+    Val bound = index_within(at->e, at->tracks[t], at->loops->tracks[t].size);
     within = apply(at->e, SCALAR_AND, DTYPE_BOOL, bound, within);
   }
   return within;
 }
 
 static Val fill_value(const Point *at) {
-  double fill = at->nest->fill;
-  DType dtype = at->nest->dtypes[0];
+  double fill = at->loops->fill;
+  DType dtype = at->loops->dtypes[0];
   if (dtype == DTYPE_BOOL) {
     return emit_integer(at->e, dtype, 1, fill != 0 && fill != -INFINITY);
   }
@@ -98,7 +98,7 @@ static Val combine(const Point *at, DType dtype, Val so_far, Val next) {
                                      [COMBINE_PRODUCT] = SCALAR_MUL,
                                      [COMBINE_MAX] = SCALAR_MAX,
                                      [COMBINE_MIN] = SCALAR_MIN};
-  Combine how = at->nest->combine;
+  Combine how = at->loops->combine;
   return how == COMBINE_REPLACE ? next : apply(at->e, scalars[how], dtype, so_far, next);
 }
 
@@ -107,8 +107,8 @@ enum { BEST_VALUE, BEST_POSITION, BEST_COUNT };
 // One comparison. Only a strictly better value wins, and a NaN beats every number.
 static void challenge(const Point *at, Val *best, Val value, Val position) {
   Emitter *e = at->e;
-  DType dtype = at->nest->compute;
-  ScalarOp holds = at->nest->combine == COMBINE_ARGMAX ? SCALAR_GREATER_EQUAL : SCALAR_LESS_EQUAL;
+  DType dtype = at->loops->compute;
+  ScalarOp holds = at->loops->combine == COMBINE_ARGMAX ? SCALAR_GREATER_EQUAL : SCALAR_LESS_EQUAL;
   Val stays = apply(e, holds, dtype, best[BEST_VALUE], value);
   if (dtype_is_float(dtype)) {
     Val is_nan = LLVMBuildFCmp(e->builder, LLVMRealUNO, best[BEST_VALUE], best[BEST_VALUE], "");
@@ -123,7 +123,7 @@ static Loop loop_after_first(Emitter *e, Val count, Val *carried, int carried_co
 }
 
 static void fill_body(const Point *at) {
-  store(at, fill_value(at), at->nest->dtypes[0]);
+  store(at, fill_value(at), at->loops->dtypes[0]);
 }
 
 static void iota_body(const Point *at) {
@@ -131,24 +131,24 @@ static void iota_body(const Point *at) {
 }
 
 static void map_body(const Point *at) {
-  const Nest *nest = at->nest;
-  Val operands[MAX_NEST_TENSORS] = {0};
-  for (int t = 1; t < nest->tensor_count; t++) {
-    bool is_condition = nest->scalar == SCALAR_SELECT && t == 1;
-    operands[t - 1] = load(at, t, is_condition ? DTYPE_BOOL : nest->compute);
+  const Loops *loops = at->loops;
+  Val operands[MAX_LOOP_TENSORS] = {0};
+  for (int t = 1; t < loops->tensor_count; t++) {
+    bool is_condition = loops->scalar == SCALAR_SELECT && t == 1;
+    operands[t - 1] = load(at, t, is_condition ? DTYPE_BOOL : loops->compute);
   }
-  if (nest->scalar == SCALAR_CAST) {
-    store(at, operands[0], nest->compute);
+  if (loops->scalar == SCALAR_CAST) {
+    store(at, operands[0], loops->compute);
     return;
   }
-  bool compares = nest->scalar >= SCALAR_EQUAL && nest->scalar <= SCALAR_GREATER_EQUAL;
-  store(at, emit_scalar(at->e, nest->scalar, nest->compute, operands),
-        compares ? DTYPE_BOOL : nest->compute);
+  bool compares = loops->scalar >= SCALAR_EQUAL && loops->scalar <= SCALAR_GREATER_EQUAL;
+  store(at, emit_scalar(at->e, loops->scalar, loops->compute, operands),
+        compares ? DTYPE_BOOL : loops->compute);
 }
 
 static void copy_body(const Point *at) {
-  DType dtype = at->nest->dtypes[0];
-  if (at->nest->track_count == at->nest->tensor_count) {
+  DType dtype = at->loops->dtypes[0];
+  if (at->loops->track_count == at->loops->tensor_count) {
     store(at, load(at, 1, dtype), dtype);
     return;
   }
@@ -160,37 +160,40 @@ static void copy_body(const Point *at) {
 }
 
 // What falls outside lands in one spare element, which stands for the margin that is cropped.
-static void spread_body(const Point *at) {
+static void unview_body(const Point *at) {
   Emitter *e = at->e;
-  DType dtype = at->nest->dtypes[0];
-  Val target = emit_select(e, within_bounds(at), address(at, 0), emit_local_array(e, dtype, 1));
-  emit_store(e, combine(at, dtype, emit_load(e, dtype, 1, target), load(at, 1, dtype)), target);
+  DType dtype = at->loops->dtypes[0];
+  Val destination =
+      emit_select(e, within_bounds(at), address(at, 0), emit_local_array(e, dtype, 1));
+  emit_store(e, combine(at, dtype, emit_load(e, dtype, 1, destination), load(at, 1, dtype)),
+             destination);
 }
 
 static Val checked_index(const Point *at, int tensor) {
-  return index_checked(at->e, load(at, tensor, DTYPE_I64), at->nest->axis_size);
+  return index_checked(at->e, load(at, tensor, DTYPE_I64), at->loops->axis_size);
 }
 
 static void gather_body(const Point *at) {
-  DType dtype = at->nest->dtypes[0];
+  DType dtype = at->loops->dtypes[0];
   Val index = checked_index(at, 2);
   // An empty axis has no element 0 to go on with.
-  if (at->nest->axis_size > 0) {
+  if (at->loops->axis_size > 0) {
     store(at, load_along_axis(at, 1, index, dtype), dtype);
   }
 }
 
 static void scatter_body(const Point *at) {
-  DType dtype = at->nest->dtypes[0];
-  Point target = along_axis(*at, 0, checked_index(at, 1));
-  if (at->nest->axis_size > 0) {
-    store(&target, combine(at, dtype, load(&target, 0, dtype), load(at, 2, dtype)), dtype);
+  DType dtype = at->loops->dtypes[0];
+  Point destination = along_axis(*at, 0, checked_index(at, 1));
+  if (at->loops->axis_size > 0) {
+    store(&destination, combine(at, dtype, load(&destination, 0, dtype), load(at, 2, dtype)),
+          dtype);
   }
 }
 
-static int independent_loops(const Nest *nest) {
+static int independent_loops(const Loops *loops) {
   int count = 0;
-  while (count < nest->loop_count && nest->roles[count] == LOOP_INDEPENDENT) {
+  while (count < loops->loop_count && loops->roles[count] == LOOP_INDEPENDENT) {
     count++;
   }
   return count;
@@ -198,32 +201,32 @@ static int independent_loops(const Nest *nest) {
 
 static void reduce_body(const Point *at) {
   Emitter *e = at->e;
-  const Nest *nest = at->nest;
-  int first_loop = independent_loops(nest);
+  const Loops *loops = at->loops;
+  int first_loop = independent_loops(loops);
   int64_t count = 1;
-  for (int loop = first_loop; loop < nest->loop_count; loop++) {
-    count *= nest->extents[loop];
+  for (int loop = first_loop; loop < loops->loop_count; loop++) {
+    count *= loops->extents[loop];
   }
-  bool gives_position = nest->combine == COMBINE_ARGMAX || nest->combine == COMBINE_ARGMIN;
-  Val best[] = {[BEST_VALUE] = load(at, 1, nest->compute), [BEST_POSITION] = index_const(e, 0)};
+  bool gives_position = loops->combine == COMBINE_ARGMAX || loops->combine == COMBINE_ARGMIN;
+  Val best[] = {[BEST_VALUE] = load(at, 1, loops->compute), [BEST_POSITION] = index_const(e, 0)};
   Loop next = loop_after_first(e, index_const(e, count), best, gives_position ? BEST_COUNT : 1);
-  Point there = moved_flat(*at, first_loop, nest->loop_count, next.index);
-  Val value = load(&there, 1, nest->compute);
+  Point there = moved_flat(*at, first_loop, loops->loop_count, next.index);
+  Val value = load(&there, 1, loops->compute);
   if (gives_position) {
     challenge(at, best, value, next.index);
   } else {
-    best[BEST_VALUE] = combine(at, nest->compute, best[BEST_VALUE], value);
+    best[BEST_VALUE] = combine(at, loops->compute, best[BEST_VALUE], value);
   }
   loop_end(e, &next);
   store(at, best[gives_position ? BEST_POSITION : BEST_VALUE],
-        gives_position ? DTYPE_I64 : nest->compute);
+        gives_position ? DTYPE_I64 : loops->compute);
 }
 
 static void scan_body(const Point *at) {
-  DType dtype = at->nest->compute;
+  DType dtype = at->loops->compute;
   Val sum = load(at, 1, dtype);
   store(at, sum, dtype);
-  Loop next = loop_after_first(at->e, index_const(at->e, at->nest->axis_size), &sum, 1);
+  Loop next = loop_after_first(at->e, index_const(at->e, at->loops->axis_size), &sum, 1);
   sum = combine(at, dtype, sum, load_along_axis(at, 1, next.index, dtype));
   store_along_axis(at, next.index, sum, dtype);
   loop_end(at->e, &next);
@@ -240,18 +243,18 @@ static Val remaining_position(Emitter *e, Val slot) {
 
 static void top_body(const Point *at) {
   Emitter *e = at->e;
-  const Nest *nest = at->nest;
-  Loop position = loop_count(e, "position", nest->axis_size, NULL, 0);
+  const Loops *loops = at->loops;
+  Loop position = loop_count(e, "position", loops->axis_size, NULL, 0);
   emit_store(e, position.index, remaining_slot(e, position.index));
   loop_end(e, &position);
 
-  Loop round = loop_count(e, "round", nest->k, NULL, 0);
-  Val count = index_sub(e, index_const(e, nest->axis_size), round.index);
+  Loop round = loop_count(e, "round", loops->k, NULL, 0);
+  Val count = index_sub(e, index_const(e, loops->axis_size), round.index);
   Val zero = index_const(e, 0);
-  Val best[] = {[BEST_VALUE] = load_along_axis(at, 1, remaining_position(e, zero), nest->compute),
+  Val best[] = {[BEST_VALUE] = load_along_axis(at, 1, remaining_position(e, zero), loops->compute),
                 [BEST_POSITION] = zero};
   Loop next = loop_after_first(e, count, best, BEST_COUNT);
-  Val value = load_along_axis(at, 1, remaining_position(e, next.index), nest->compute);
+  Val value = load_along_axis(at, 1, remaining_position(e, next.index), loops->compute);
   challenge(at, best, value, next.index);
   loop_end(e, &next);
   store_along_axis(at, round.index, remaining_position(e, best[BEST_POSITION]), DTYPE_I64);
@@ -264,7 +267,7 @@ static void top_body(const Point *at) {
 }
 
 static void multiply_add_body(const Point *at) {
-  DType dtype = at->nest->compute;
+  DType dtype = at->loops->compute;
   Val product = apply(at->e, SCALAR_MUL, dtype, load(at, 1, dtype), load(at, 2, dtype));
   store(at, apply(at->e, SCALAR_ADD, dtype, load(at, 0, dtype), product), dtype);
 }
@@ -273,7 +276,7 @@ static void multiply_add_body(const Point *at) {
 static void emit_vector_loop(Point at, int loop, Body *body) {
   enum { LANES = 16 };
   Emitter *e = at.e;
-  int64_t extent = at.nest->extents[loop], whole = extent - extent % LANES;
+  int64_t extent = at.loops->extents[loop], whole = extent - extent % LANES;
   if (whole > 0) {
     Loop vector = loop_begin(e, "vector", index_const(e, 0), index_const(e, whole), LANES, NULL, 0);
     Point there = moved(at, loop, vector.index);
@@ -291,37 +294,37 @@ static void emit_vector_loop(Point at, int loop, Body *body) {
 static void emit_loops(Point at, int loop, int end_loop, Body *body) {
   if (loop == end_loop) {
     body(&at);
-  } else if (at.nest->roles[loop] == LOOP_VECTOR) {
+  } else if (at.loops->roles[loop] == LOOP_VECTOR) {
     emit_vector_loop(at, loop, body);
   } else {
-    Loop i = loop_count(at.e, "i", at.nest->extents[loop], NULL, 0);
+    Loop i = loop_count(at.e, "i", at.loops->extents[loop], NULL, 0);
     emit_loops(moved(at, loop, i.index), loop + 1, end_loop, body);
     loop_end(at.e, &i);
   }
 }
 
-void emit_plain_kernel(Emitter *e, const Kernel *kernel) {
+void emit_reference_kernel(Emitter *e, const Kernel *kernel) {
   static Body *const bodies[] = {
-      [NEST_FILL] = fill_body,
-      [NEST_IOTA] = iota_body,
-      [NEST_MAP] = map_body,
-      [NEST_COPY] = copy_body,
-      [NEST_SPREAD] = spread_body,
-      [NEST_GATHER] = gather_body,
-      [NEST_SCATTER] = scatter_body,
-      [NEST_REDUCE] = reduce_body,
-      [NEST_SCAN] = scan_body,
-      [NEST_TOP] = top_body,
-      [NEST_MULTIPLY_ADD] = multiply_add_body,
+      [BODY_FILL] = fill_body,
+      [BODY_IOTA] = iota_body,
+      [BODY_MAP] = map_body,
+      [BODY_COPY] = copy_body,
+      [BODY_UNVIEW] = unview_body,
+      [BODY_GATHER] = gather_body,
+      [BODY_SCATTER] = scatter_body,
+      [BODY_REDUCE] = reduce_body,
+      [BODY_SCAN] = scan_body,
+      [BODY_TOP] = top_body,
+      [BODY_MULTIPLY_ADD] = multiply_add_body,
   };
-  const Nest *nest = kernel->spec;
-  Point origin = {.e = e, .nest = nest, .lanes = 1};
-  for (int t = 0; t < nest->track_count; t++) {
-    origin.tracks[t] = index_const(e, nest->tracks[t].start);
+  const Loops *loops = kernel->spec;
+  Point origin = {.e = e, .loops = loops, .lanes = 1};
+  for (int t = 0; t < loops->track_count; t++) {
+    origin.tracks[t] = index_const(e, loops->tracks[t].start);
   }
-  int end_loop = kernel->kind == NEST_REDUCE ? independent_loops(nest) : nest->loop_count;
+  int end_loop = kernel->kind == BODY_REDUCE ? independent_loops(loops) : loops->loop_count;
   Loop task = loop_over_tasks(e);
-  emit_loops(moved_flat(origin, 0, nest->task_loops, task.index), nest->task_loops, end_loop,
+  emit_loops(moved_flat(origin, 0, loops->task_loops, task.index), loops->task_loops, end_loop,
              bodies[kernel->kind]);
   loop_end(e, &task);
 }

@@ -1,7 +1,7 @@
 // Compiling the loaded model and running it on the caller's data.
 #include "driver/api/handle.h"
 
-#include "runtime/executor.h"
+#include "driver/running/setup.h"
 
 typedef struct Compiled {
   Executor *executor;
@@ -14,25 +14,25 @@ static NetcTensor describe(Arena *arena, const char *name, const Placed *tensor,
                       .rank = tensor->rank,
                       .shape = COPY_ARRAY(arena, int64_t, tensor->dims, tensor->rank),
                       .data = (void *)data,
-                      .bytes =
-                          (size_t)placed_elements(tensor) * dtype_run_time_bytes(tensor->dtype)};
+                      .bytes = (size_t)placed_elements(tensor) * dtype_bytes(tensor->dtype)};
 }
 
 static Compiled *compile_model(Arena *arena, const Loaded *loaded, Session *session) {
   const Options *options = &session->options;
   Diags *diags = session->diags;
   const Limits *limits = COPY_ARRAY(arena, Limits, &options->limits, 1);
-  Target target;
-  if (!session_target(session, &target)) {
+  Cpu cpu;
+  if (!session_cpu(session, &cpu)) {
     return NULL;
   }
   const Graph *graph = loaded->graph;
+  const Target *target = session_target(session);
   Weights *weights =
       weights_open(arena, loaded->model, options->weights, (uint64_t)options->seed, diags, limits);
-  const Plan *plan = weights ? plan_tuned(arena, graph, &target, diags, limits) : NULL;
-  const Machine *machine = plan ? machine_open(arena, &target, diags) : NULL;
+  const Plan *plan = weights ? plan_graph(arena, graph, target, &cpu, diags, limits) : NULL;
+  const Device *device = plan ? device_open(arena, target, &cpu, diags) : NULL;
   Executor *executor =
-      machine ? executor_new(arena, machine, plan, weights, EXECUTE_FAST, diags, limits) : NULL;
+      device ? executor_new(arena, device, plan, weights, EXECUTE_FAST, diags, limits) : NULL;
   if (!executor) {
     return NULL;
   }

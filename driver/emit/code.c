@@ -1,13 +1,12 @@
 // --emit plan, llvm and asm: what would run, at three depths. None needs the weights.
-#include "driver/running/program.h"
+#include "driver/running/setup.h"
 
 // Null after an error.
 static const Plan *planned(Session *session, const Graph *graph) {
-  Target target;
-  if (!session_target(session, &target)) {
-    return NULL;
-  }
-  return program_plan(session, session->arena, graph, &target, program_path(session));
+  Cpu cpu;
+  return session_cpu(session, &cpu) ? plan_graph(session->arena, graph, session_target(session),
+                                                 &cpu, session->diags, &session->options.limits)
+                                    : NULL;
 }
 
 Status emit_plan(Session *session, const Graph *graph) {

@@ -1,8 +1,6 @@
 // --emit obj: an object file and its header. The steps that pack the weights run here, once, and
 // what they leave becomes the object's data.
-#include "driver/running/program.h"
-
-#include "runtime/buffers.h"
+#include "driver/running/setup.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -26,7 +24,7 @@ static const char *c_type(Arena *arena, DType dtype) {
     return dtype == DTYPE_F64 ? "double" : "float";
   }
   return string_format(arena, "%sint%zu_t", dtype_is_signed(dtype) ? "" : "u",
-                       8 * dtype_run_time_bytes(dtype));
+                       8 * dtype_bytes(dtype));
 }
 
 typedef struct {
@@ -71,7 +69,7 @@ static Text header_text(Arena *arena, const char *stem, const Plan *plan, int64_
       "   was out of range. */\n"
       "#ifdef __cplusplus\nextern \"C\"\n#endif\n"
       "int %s_run(\n    %svoid *workspace);\n\n#endif\n",
-      *plan->target.cpu ? plan->target.cpu : "the CPU that it ran on", upper, upper,
+      *plan->cpu.name ? plan->cpu.name : "the CPU that it ran on", upper, upper,
       header.macros.bytes, upper, workspace_bytes, stem, header.parameters.bytes);
   return text;
 }
@@ -82,7 +80,7 @@ static Wide place_buffers(Arena *arena, const Executor *executor, Standalone *pr
   const Plan *plan = program->plan;
   Bytes *contents = NEW_ARRAY(arena, Bytes, plan->buffers.count);
   int64_t *offsets = NEW_ARRAY(arena, int64_t, plan->buffers.count);
-  int64_t next = (int64_t)buffer_footprint(plan->arena_bytes);
+  int64_t next = buffer_footprint(plan->arena_bytes);
   Wide data_bytes = 0;
   for (int i = 0; i < plan->buffers.count; i++) {
     const Buffer *buffer = plan->buffers.items[i];
@@ -90,7 +88,7 @@ static Wide place_buffers(Arena *arena, const Executor *executor, Standalone *pr
       offsets[i] = buffer->arena_offset;
     } else if (buffer->kind == BUFFER_INPUT || buffer->kind == BUFFER_OUTPUT) {
       offsets[i] = next;
-      next += (int64_t)buffer_footprint(buffer->bytes);
+      next += buffer_footprint(buffer->bytes);
     } else if (buffer_lasts(plan, buffer)) {
       contents[i] = (Bytes){executor_buffer(executor, buffer), (size_t)buffer->bytes};
       data_bytes += buffer_footprint(buffer->bytes);
@@ -102,7 +100,7 @@ static Wide place_buffers(Arena *arena, const Executor *executor, Standalone *pr
   return data_bytes;
 }
 
-static bool write_files(Session *session, const Machine *machine, const Plan *plan,
+static bool write_files(Session *session, const Device *device, const Plan *plan,
                         const Executor *executor) {
   Arena *arena = session->arena;
   const char *path = session->options.output_file, *file_stem = path_stem(arena, path);
@@ -116,11 +114,11 @@ static bool write_files(Session *session, const Machine *machine, const Plan *pl
                      bytes_text(arena, data_bytes), bytes_text(arena, MOST_DATA_BYTES));
   }
   int64_t workspace_bytes =
-      program.scratch_offset + (int64_t)buffer_footprint(plan->scratch_bytes) + BUFFER_ALIGNMENT;
+      program.scratch_offset + buffer_footprint(plan->scratch_bytes) + BUFFER_ALIGNMENT;
   Text text = header_text(arena, stem, plan, workspace_bytes);
   Bytes object, header = text_bytes(&text);
   const char *header_path = string_format(arena, "%s%s.h", path_folder(arena, path), file_stem);
-  return machine->backend->object(arena, &program, &object, session->diags) &&
+  return device->backend->object(arena, &program, &object, session->diags) &&
          file_write(session->diags, header_path, &header, 1) &&
          file_write(session->diags, path, &object, 1);
 }
@@ -136,18 +134,17 @@ Status emit_obj(Session *session, const Graph *graph) {
   if (graph->assignments.count > 0) {
     diag_error(session->diags, NOWHERE,
                "an object file's weights are constant, but this graph updates '%s'",
-               graph->assignments.items[0].target->node->name);
+               graph->assignments.items[0].weight->node->name);
     return STATUS_BAD_INPUT;
   }
   options->threads = 1;
-  Weights *weights = weights_open(session->arena, graph, options->weights, (uint64_t)options->seed,
-                                  session->diags, &options->limits);
-  Machine *machine = weights ? program_machine(session) : NULL;
-  const Plan *plan = machine ? program_plan(session, session->arena, graph, &machine->target,
-                                            program_path(session))
-                             : NULL;
-  Executor *executor = plan ? executor_new(session->arena, machine, plan, weights, EXECUTE_FAST,
-                                           session->diags, &options->limits)
-                            : NULL;
-  return executor && write_files(session, machine, plan, executor) ? STATUS_OK : STATUS_BAD_INPUT;
+  Program program;
+  const Device *device =
+      session_program_of(session, graph, NULL, &program) ? session_device(session) : NULL;
+  Instance instance;
+  bool written =
+      device &&
+      program_compile(&program, device, session_target(session), EXECUTE_FAST, &instance) &&
+      write_files(session, device, instance.plan, instance.executor);
+  return written ? STATUS_OK : STATUS_BAD_INPUT;
 }

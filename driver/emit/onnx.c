@@ -1,6 +1,7 @@
 // --emit onnx: the model with the weights that --run would use.
 #include "driver/session.h"
 #include "frontend/onnx/export/export.h"
+#include "passes/transform/retype.h"
 #include "passes/transform/rewrite.h"
 #include "plan/plan.h"
 #include "runtime/values/weights.h"
@@ -12,9 +13,9 @@ typedef struct {
   Diags *diags;
 } Supply;
 
-static bool fill_weight(void *context, const Value *weight, void *target) {
+static bool fill_weight(void *context, const Value *weight, void *destination) {
   const Supply *supply = context;
-  return weights_fill(supply->weights, weight, target, supply->diags);
+  return weights_fill(supply->weights, weight, weight->type.dtype, destination, supply->diags);
 }
 
 // The data goes first, so that a new model never refers to old weights.
@@ -37,6 +38,7 @@ Status emit_onnx(Session *session, const Graph *graph) {
   }
   const Graph *simple =
       graph_decompose(arena, graph, onnx_writes_whole, NULL, diags, &options->limits);
+  simple = simple ? graph_widen(arena, simple, diags, &options->limits) : NULL;
   if (!simple || !plan_can_address(simple, diags)) {
     return STATUS_BAD_INPUT;
   }

@@ -22,11 +22,11 @@ typedef LIST(Measurement) Measurements;
 static bool time_steps(const Calibration *c, const Instance *instance, Probe *probe,
                        Timing *timing) {
   Diags *diags = c->session->diags;
-  double start = clock_seconds();
-  if (!executor_run(instance->executor, diags)) {
+  Completion first = {0};
+  if (!executor_run_steps(instance->executor, 0, instance->plan->steps.count, &first, diags)) {
     return false;
   }
-  int runs = (int)fmin(200, fmax(1, measuring_seconds / c->jobs / (clock_seconds() - start)));
+  int runs = (int)fmin(200, fmax(1, measuring_seconds / c->jobs / first.seconds));
   runs = c->session->options.runs > 0 ? (int)c->session->options.runs : runs;
   return timing_measure(c->session->arena, instance->executor, instance->plan, probe, runs, timing,
                         diags);
@@ -43,8 +43,8 @@ static bool measure_net(Calibration *c, const char *net, const Profile *profile,
   Program program;
   Instance instance;
   Timing timing;
-  if (!program_open(session, net_load(&request, c->source), &program) ||
-      !program_start(&program, profile->machine, PATH_TUNED, EXECUTE_FAST, &instance) ||
+  if (!session_program(session, net_load(&request, c->source), &program) ||
+      !program_start(&program, profile->device, &target_cpu, EXECUTE_FAST, &instance) ||
       !time_steps(c, &instance, profile->probe, &timing)) {
     return false;
   }
@@ -60,13 +60,13 @@ static bool measure_net(Calibration *c, const char *net, const Profile *profile,
   return true;
 }
 
-static bool measure_prices(Calibration *c, int threads, Device *device) {
+static bool measure_prices(Calibration *c, int threads, DeviceFile *file) {
   Session *session = c->session;
-  Target target = device->target;
-  target.threads = threads;
-  const Machine *machine = machine_open(session->arena, &target, session->diags);
+  Cpu cpu = file->cpu;
+  cpu.threads = threads;
+  const Device *device = host_open(session->arena, &cpu, session->diags);
   Profile profile;
-  if (!machine || !profile_begin(session, machine, &profile)) {
+  if (!device || !profile_begin(session, device, &profile)) {
     return false;
   }
   if (profile.bandwidth == 0) {
@@ -81,31 +81,31 @@ static bool measure_prices(Calibration *c, int threads, Device *device) {
     }
   }
   prices_fit(session->arena, measurements.items, measurements.count, &prices);
-  list_push(session->arena, &device->price_lists, prices);
-  device->name = machine->backend->host_cpu(session->arena);
-  device->peak[DTYPE_F32] = prices.peak;
-  device->bandwidth = prices.bandwidth;
+  list_push(session->arena, &file->price_lists, prices);
+  file->name = device->name;
+  file->peak[DTYPE_F32] = prices.peak;
+  file->bandwidth = prices.bandwidth;
   return true;
 }
 
 Status mode_calibrate(Session *session) {
   Options *options = &session->options;
-  const EmbeddedFile *file = embedded_file("calibration.net");
+  const EmbeddedFile *nets = embedded_file("calibration.net");
   Calibration c = {.session = session,
-                   .source = source_decode(session->arena, file->path, string_bytes(file->text))};
-  Device device = {.memory = ceil((double)machine_memory_bytes() / 0x1p28) * 0x1p28};
+                   .source = source_decode(session->arena, nets->path, string_bytes(nets->text))};
+  DeviceFile file = {.memory = ceil((double)machine_memory_bytes() / 0x1p28) * 0x1p28};
   ModelRequest request = session_request(session);
-  if (!session_target(session, &device.target) || !net_names(&request, c.source, &c.nets)) {
+  if (!session_cpu(session, &file.cpu) || !net_names(&request, c.source, &c.nets)) {
     return STATUS_BAD_INPUT;
   }
-  bool one_thread_too = options->threads == 0 && device.target.threads > 1;
+  bool one_thread_too = options->threads == 0 && file.cpu.threads > 1;
   c.jobs = c.nets.count * (1 + one_thread_too);
-  if ((one_thread_too && !measure_prices(&c, 1, &device)) ||
-      !measure_prices(&c, device.target.threads, &device)) {
+  if ((one_thread_too && !measure_prices(&c, 1, &file)) ||
+      !measure_prices(&c, file.cpu.threads, &file)) {
     return STATUS_BAD_INPUT;
   }
-  device.title = string_format(session->arena, "a calibrated %s", device.name);
-  device_describe(&device, session->report);
+  file.title = string_format(session->arena, "a calibrated %s", file.name);
+  device_describe(&file, session->report);
   if (session_format(session) != FORMAT_JSON) {
     options->format = "yaml";
   }

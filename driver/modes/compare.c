@@ -15,7 +15,7 @@ typedef struct Entry {
   Instance instance;
   Agreement agreement;
   double *forward_samples, *backward_samples, *total_samples;
-  Spread forward, backward, total;
+  Quartiles forward, backward, total;
   Text assembly;            // Generated only if another's steps are alike.
   const struct Entry *twin; // The first entry with the same code, which may be this one.
   int rank;
@@ -23,7 +23,7 @@ typedef struct Entry {
 
 typedef struct {
   Session *session;
-  const Machine *machine;
+  const Device *device;
   Entry *entries;
   int count, rounds;
 } Contest;
@@ -34,7 +34,7 @@ static bool start_entries(Contest *contest, const VariantList *variants) {
     Entry *entry = &contest->entries[i];
     entry->variant = &variants->items[i];
     const Program *program = &entry->variant->program;
-    if (!program_start(program, contest->machine, program_path(contest->session), EXECUTE_FAST,
+    if (!program_start(program, contest->device, session_target(contest->session), EXECUTE_FAST,
                        &entry->instance)) {
       return false;
     }
@@ -43,7 +43,7 @@ static bool start_entries(Contest *contest, const VariantList *variants) {
     }
     const Tensor *actual = instance_outputs(&entry->instance);
     expected = expected ? expected : actual;
-    if (!agreement_check(&variants->items[0].program, contest->machine, expected, actual,
+    if (!agreement_check(&variants->items[0].program, contest->device, expected, actual,
                          &entry->agreement)) {
       return false;
     }
@@ -65,20 +65,15 @@ static bool choose_rounds(Contest *contest) {
 }
 
 static bool time_entry(Entry *entry, int round, Diags *diags) {
-  const StepList *steps = &entry->instance.plan->steps;
-  int forward_steps = 0;
-  while (forward_steps < steps->count &&
-         steps->items[forward_steps].group->phase == PHASE_FORWARD) {
-    forward_steps++;
-  }
-  double start = clock_seconds();
-  bool ok = executor_run_steps(entry->instance.executor, 0, forward_steps, diags);
-  double middle = clock_seconds();
-  ok = ok && executor_run_steps(entry->instance.executor, forward_steps, steps->count, diags);
-  double end = clock_seconds();
-  entry->forward_samples[round] = middle - start;
-  entry->backward_samples[round] = end - middle;
-  entry->total_samples[round] = end - start;
+  Executor *executor = entry->instance.executor;
+  const Plan *plan = entry->instance.plan;
+  int forward_steps = plan_steps_before(plan, PHASE_FORWARD + 1);
+  Completion forward = {0}, backward = {0};
+  bool ok = executor_run_steps(executor, 0, forward_steps, &forward, diags) &&
+            executor_run_steps(executor, forward_steps, plan->steps.count, &backward, diags);
+  entry->forward_samples[round] = forward.seconds;
+  entry->backward_samples[round] = backward.seconds;
+  entry->total_samples[round] = forward.seconds + backward.seconds;
   return ok;
 }
 
@@ -98,9 +93,9 @@ static bool time_entries(Contest *contest) {
   }
   for (int i = 0; i < contest->count; i++) {
     Entry *entry = &contest->entries[i];
-    entry->forward = spread_of(entry->forward_samples, contest->rounds);
-    entry->backward = spread_of(entry->backward_samples, contest->rounds);
-    entry->total = spread_of(entry->total_samples, contest->rounds);
+    entry->forward = quartiles_of(entry->forward_samples, contest->rounds);
+    entry->backward = quartiles_of(entry->backward_samples, contest->rounds);
+    entry->total = quartiles_of(entry->total_samples, contest->rounds);
   }
   return true;
 }
@@ -112,8 +107,8 @@ static bool generate_assembly(const Contest *contest, Entry *entry) {
   Arena *arena = entry->instance.arena;
   CodeRequest request = code_request(entry->instance.plan);
   entry->assembly = text_new(arena);
-  return contest->machine->backend->print(arena, &request, CODE_ASSEMBLY, &entry->assembly,
-                                          contest->session->diags);
+  return contest->device->backend->print(arena, &request, CODE_ASSEMBLY, &entry->assembly,
+                                         contest->session->diags);
 }
 
 static bool find_twins(Contest *contest) {
@@ -207,8 +202,8 @@ static void report(const Contest *contest, bool equal) {
   tree_add_integer(session->report, "schema", 1);
   Tree *comparison = tree_add_map(session->report, "comparison");
   tree_add_bool(comparison, "equal", equal);
-  tree_add_string(comparison, "cpu", contest->machine->backend->host_cpu(session->arena));
-  tree_add_integer(comparison, "threads", contest->machine->target.threads);
+  tree_add_string(comparison, "cpu", contest->device->name);
+  tree_add_integer(comparison, "threads", contest->device->cpu.threads);
   tree_add_integer(comparison, "runs", contest->rounds);
   Tree *rows = tree_add_list(comparison, "variants");
   for (int i = 0; i < contest->count; i++) {
@@ -223,10 +218,10 @@ Status mode_compare(Session *session) {
     return status;
   }
   Contest contest = {.session = session,
-                     .machine = program_machine(session),
+                     .device = session_device(session),
                      .entries = NEW_ARRAY(session->arena, Entry, variants.count),
                      .count = variants.count};
-  if (!contest.machine || !start_entries(&contest, &variants) || !find_twins(&contest) ||
+  if (!contest.device || !start_entries(&contest, &variants) || !find_twins(&contest) ||
       !choose_rounds(&contest) || !time_entries(&contest)) {
     return STATUS_BAD_INPUT;
   }

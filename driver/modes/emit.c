@@ -7,14 +7,15 @@ static Status emit_ir(Session *session, const Graph *graph) {
 }
 
 Status mode_emit(Session *session) {
-  // In the order of `emit_choices`.
   static Status (*const emitters[])(Session *, const Graph *) = {
-      emit_ir, emit_plan, emit_llvm, emit_asm, emit_dot, emit_onnx, emit_obj};
+      [EMIT_IR] = emit_ir,     [EMIT_PLAN] = emit_plan, [EMIT_LLVM] = emit_llvm,
+      [EMIT_ASM] = emit_asm,   [EMIT_PTX] = emit_asm,   [EMIT_DOT] = emit_dot,
+      [EMIT_ONNX] = emit_onnx, [EMIT_OBJ] = emit_obj};
   const Graph *model = session_model(session);
   const Backward *backward;
   const Graph *graph = model ? session_graph_to_run(session, model, &backward) : NULL;
   if (!graph) {
     return STATUS_BAD_INPUT;
   }
-  return emitters[choice_index(emit_choices, session->options.emit)](session, graph);
+  return emitters[choice_value(emit_choices, session->options.emit)](session, graph);
 }

@@ -16,9 +16,9 @@ static void add_entry(Text *out, const char *name, const char *argument, const c
 
 static void add_option(Text *out, const Option *option) {
   add_entry(out, option->name, option->argument, option->help);
-  for (int i = 0; option->choices && option->choices[i]; i++) {
-    text_printf(out, "%*s%s%s", i == 0 ? HELP_COLUMN : 0, "", option->choices[i],
-                option->choices[i + 1] ? ", " : "\n");
+  for (int i = 0; option->choices && option->choices[i].name; i++) {
+    text_printf(out, "%*s%s%s", i == 0 ? HELP_COLUMN : 0, "", option->choices[i].name,
+                option->choices[i + 1].name ? ", " : "\n");
   }
 }
 

@@ -1,5 +1,5 @@
 // --run: compiles the model, runs it once, and writes or summarises its outputs.
-#include "driver/running/program.h"
+#include "driver/running/setup.h"
 #include "formats/tensor_file.h"
 
 #include <math.h>
@@ -37,7 +37,7 @@ static void summarise(Tree *results, const char *name, Tensor tensor) {
 
 Status mode_run(Session *session) {
   Program program;
-  if (!program_open(session, session_model(session), &program)) {
+  if (!session_program(session, session_model(session), &program)) {
     return STATUS_BAD_INPUT;
   }
   const Graph *graph = program.graph;
@@ -47,10 +47,10 @@ Status mode_run(Session *session) {
                paths->count, graph->outputs.count, graph->outputs.count == 1 ? "" : "s");
     return STATUS_BAD_USAGE;
   }
-  Machine *machine = program_machine(session);
+  Device *device = session_device(session);
   Instance instance;
-  if (!machine ||
-      !program_start(&program, machine, program_path(session), EXECUTE_FAST, &instance) ||
+  if (!device ||
+      !program_start(&program, device, session_target(session), EXECUTE_FAST, &instance) ||
       !executor_run(instance.executor, session->diags)) {
     return STATUS_BAD_INPUT;
   }

@@ -44,22 +44,22 @@ static bool write_trace(Session *session, const Plan *plan, const double *step_e
 
 Status mode_time(Session *session) {
   Program program;
-  if (!program_open(session, session_model(session), &program)) {
+  if (!session_program(session, session_model(session), &program)) {
     return STATUS_BAD_INPUT;
   }
   Status status = cost_report(session, program.model, program.backward, session->report);
   if (status != STATUS_OK && status != STATUS_CHECK_FAILED) {
     return status;
   }
-  Machine *machine = program_machine(session);
+  Device *device = session_device(session);
   Profile profile;
   Instance instance;
-  if (!machine || !profile_begin(session, machine, &profile) ||
-      !program_start(&program, machine, program_path(session), EXECUTE_FAST, &instance) ||
+  if (!device || !profile_begin(session, device, &profile) ||
+      !program_start(&program, device, session_target(session), EXECUTE_FAST, &instance) ||
       !profile_measure(session, &instance, NULL, &profile)) {
     return STATUS_BAD_INPUT;
   }
-  profile_report(&program, &instance, &profile);
+  profile_report(&program, &instance, &profile, session->report);
   if (session->options.trace && !write_trace(session, instance.plan, profile.timing.step_ends)) {
     return STATUS_BAD_INPUT;
   }

@@ -3,7 +3,7 @@
 #include "driver/modes/train.h"
 
 #include "driver/modes/train_data.h"
-#include "driver/running/program.h"
+#include "driver/running/setup.h"
 #include "formats/tensor_file.h"
 #include "ir/sources.h"
 #include "passes/transform/gradients/optimizer.h"
@@ -76,19 +76,15 @@ static bool build_step(Training *training) {
 static bool compile_step(Training *training) {
   Session *session = training->session;
   const Options *options = &session->options;
-  Program program = {session, training->model, training->backward, training->backward->graph,
-                     weights_open(session->arena, training->model, options->weights,
-                                  (uint64_t)options->seed, session->diags, &options->limits)};
-  const Machine *machine = program.weights ? program_machine(session) : NULL;
-  if (!machine ||
-      !program_start(&program, machine, program_path(session), EXECUTE_FAST, &training->instance)) {
+  Program program;
+  bool opened = session_program_of(session, training->model, training->backward, &program);
+  const Device *device = opened ? session_device(session) : NULL;
+  if (!device || !program_start(&program, device, session_target(session), EXECUTE_FAST,
+                                &training->instance)) {
     return false;
   }
   training->trainer.executor = training->instance.executor;
-  if (options->data.count == 0) {
-    make_up_samples(session, training->instance.plan->graph, &training->trainer.dataset);
-  }
-  return true;
+  return options->data.count > 0 || make_up_samples(session, &training->trainer.dataset);
 }
 
 static void show_progress(void *context, const TrainingState *state) {
@@ -133,8 +129,7 @@ bool training_save(Training *training, const char *path) {
     if (weight->role != ROLE_PARAMETER && weight->role != ROLE_BUFFER) {
       continue;
     }
-    Tensor tensor = {{dtype_at_run_time(value->type.dtype), value->type.shape},
-                     executor_weight(training->trainer.executor, value, session->diags)};
+    Tensor tensor = executor_weight(training->trainer.executor, value, session->diags);
     if (!tensor.data) {
       return false;
     }
@@ -202,12 +197,12 @@ static void add_phases(const Training *training, Tree *section) {
 }
 
 static void add_results(const Training *training, Tree *section) {
-  static const char *const losses[] = {
-      [LOSS_CROSS_ENTROPY] = "cross_entropy", [LOSS_MSE] = "mse", [LOSS_OF_MODEL] = "model"};
+  Loss loss = training->request.loss;
   const Trainer *trainer = &training->trainer;
-  tree_add_string(section, "loss", losses[training->request.loss]);
+  tree_add_string(section, "loss",
+                  loss == LOSS_OF_MODEL ? "model" : choice_name(loss_choices, loss));
   tree_add_string(section, "optimizer",
-                  optimizer_choices[training->request.optimizer - OPTIMIZER_SGD]);
+                  choice_name(optimizer_choices, training->request.optimizer));
   tree_add_real(section, "learning_rate", training->request.learning_rate);
   tree_add_bool(section, "synthetic", training->session->options.data.count == 0);
   tree_add_integer(section, "samples", trainer->dataset.sample_count);
@@ -222,7 +217,7 @@ static void add_results(const Training *training, Tree *section) {
   for (int i = 0; i < trainer->epoch_losses.count; i++) {
     tree_add_real(epochs, NULL, trainer->epoch_losses.items[i]);
   }
-  tree_add_integer(section, "threads", training->instance.plan->target.threads);
+  tree_add_integer(section, "threads", training->instance.plan->cpu.threads);
   tree_add_real(section, "compile_ms", 1e3 * training->instance.compile_seconds);
   tree_add_real(section, "seconds", trainer->seconds);
   add_phases(training, section);

@@ -1,6 +1,7 @@
 #include "driver/modes/train_data.h"
 
 #include "formats/tensor_file.h"
+#include "passes/transform/rewrite.h"
 
 // Enough that steps differ, and few enough that the loss visibly falls.
 enum { RANDOM_BATCHES = 4 };
@@ -127,8 +128,10 @@ bool gather_samples(Session *session, const Graph *model, const BackwardRequest 
 }
 
 // The first input with an axis decides the batch size.
-void make_up_samples(const Session *session, const Graph *decomposed, Dataset *dataset) {
-  for (int i = 0; i < dataset->step->inputs.count; i++) {
+bool make_up_samples(Session *session, Dataset *dataset) {
+  const Graph *decomposed = graph_decompose(session->arena, dataset->step, NULL, NULL,
+                                            session->diags, &session->options.limits);
+  for (int i = 0; decomposed && i < dataset->step->inputs.count; i++) {
     const Value *input = dataset->step->inputs.items[i];
     int64_t size = input->type.shape.rank > 0 ? shape_extent(input->type.shape, 0) : 0;
     bool batched = size > 0 && (dataset->columns.count == 0 || size == dataset->batch_size);
@@ -136,4 +139,5 @@ void make_up_samples(const Session *session, const Graph *decomposed, Dataset *d
       dataset_add_random(dataset, decomposed, i, RANDOM_BATCHES, (uint64_t)session->options.seed);
     }
   }
+  return decomposed != NULL;
 }

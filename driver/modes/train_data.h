@@ -11,5 +11,5 @@ bool choose_loss(Session *session, const Graph *model, BackwardRequest *request,
 // Checks the files against the step, and makes them the dataset's columns.
 bool gather_samples(Session *session, const Graph *model, const BackwardRequest *request,
                     Tensor labels, Dataset *dataset);
-// For a run without files. `decomposed` is the step as primitives.
-void make_up_samples(const Session *session, const Graph *decomposed, Dataset *dataset);
+// For a run without files.
+bool make_up_samples(Session *session, Dataset *dataset);

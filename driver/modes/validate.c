@@ -1,5 +1,6 @@
 // --validate: the four comparisons of docs/validation.md. The model is compiled three times, and
-// only one of them is in memory at once: plain with counters, tuned with counters, and tuned.
+// only one of them is in memory at once: the reference with counters, tuned with counters, and
+// tuned.
 #include "driver/running/profile.h"
 #include "verify/agreement.h"
 #include "verify/audit.h"
@@ -12,7 +13,7 @@ enum { MOST_ERRORS_SHOWN = 10 };
 typedef struct {
   Session *session;
   Program program;
-  const Machine *machine;
+  const Device *device;
   Audit audit;
   const Tensor *plain_outputs;
   const int64_t *tuned_step_flops;
@@ -29,13 +30,13 @@ static void show_progress(const Validation *v, double done, const char *label) {
 }
 
 // Null after an error.
-static const int64_t *count_path(Validation *v, CodePath path) {
+static const int64_t *count_on(Validation *v, const Target *target) {
   Instance instance;
-  if (!program_start(&v->program, v->machine, path, EXECUTE_COUNTED, &instance)) {
+  if (!program_start(&v->program, v->device, target, EXECUTE_COUNTED, &instance)) {
     return NULL;
   }
-  const int64_t *flops = run_counting(v->session, &instance);
-  if (flops && path == PATH_PLAIN) {
+  const int64_t *flops = run_counting(&v->program, &instance);
+  if (flops && target == &target_reference) {
     v->audit = audit_ops(&v->program, instance.plan, flops);
     v->plain_outputs = outputs_snapshot(&v->program, &instance);
   }
@@ -44,7 +45,7 @@ static const int64_t *count_path(Validation *v, CodePath path) {
 }
 
 static bool is_too_fast(const Validation *v, const GroupTime *time) {
-  double most = MOST_OF_PEAK * v->machine->target.threads * v->profile.timing.one_core_peak;
+  double most = MOST_OF_PEAK * v->device->cpu.threads * v->profile.timing.one_core_peak;
   return time->work.flops > most * time->seconds;
 }
 
@@ -65,17 +66,17 @@ static bool time_groups(Validation *v) {
 }
 
 static bool gather_evidence(Validation *v) {
-  show_progress(v, 0, "counting what the plain code executes");
-  if (!profile_begin(v->session, v->machine, &v->profile) || !count_path(v, PATH_PLAIN)) {
+  show_progress(v, 0, "counting what the reference loops execute");
+  if (!profile_begin(v->session, v->device, &v->profile) || !count_on(v, &target_reference)) {
     return false;
   }
   show_progress(v, 0.5, "counting what the tuned code executes");
-  v->tuned_step_flops = count_path(v, PATH_TUNED);
+  v->tuned_step_flops = count_on(v, &target_cpu);
   show_progress(v, 0.7, "comparing and timing");
   return v->tuned_step_flops &&
-         program_start(&v->program, v->machine, PATH_TUNED, EXECUTE_FAST, &v->timed) &&
+         program_start(&v->program, v->device, &target_cpu, EXECUTE_FAST, &v->timed) &&
          executor_run(v->timed.executor, v->session->diags) &&
-         agreement_check(&v->program, v->machine, v->plain_outputs, instance_outputs(&v->timed),
+         agreement_check(&v->program, v->device, v->plain_outputs, instance_outputs(&v->timed),
                          &v->agreement) &&
          time_groups(v);
 }
@@ -139,7 +140,7 @@ static void report_outputs(const Agreement *agreement, Tree *outputs) {
 }
 
 static void report(const Validation *v) {
-  profile_report(&v->program, &v->timed, &v->profile);
+  profile_report(&v->program, &v->timed, &v->profile, v->session->report);
   Wide tuned_flops = 0;
   for (int s = 0; s < v->timed.plan->steps.count; s++) {
     tuned_flops += v->tuned_step_flops[s];
@@ -163,15 +164,15 @@ static void report(const Validation *v) {
 
 Status validate_model(Session *session, const Graph *model) {
   Validation v = {.session = session};
-  if (!program_open(session, model, &v.program)) {
+  if (!session_program(session, model, &v.program)) {
     return STATUS_BAD_INPUT;
   }
   Status status = cost_report(session, model, v.program.backward, session->report);
   if (status != STATUS_OK && status != STATUS_CHECK_FAILED) {
     return status;
   }
-  v.machine = program_machine(session);
-  bool gathered = v.machine && gather_evidence(&v);
+  v.device = session_device(session);
+  bool gathered = v.device && gather_evidence(&v);
   show_progress(&v, 1, "");
   if (!gathered) {
     return STATUS_BAD_INPUT;

@@ -4,9 +4,9 @@
 
 enum { MOST_OPS_NAMED = 6 };
 
-bool profile_begin(Session *session, const Machine *machine, Profile *profile) {
+bool profile_begin(Session *session, const Device *device, Profile *profile) {
   *profile =
-      (Profile){.machine = machine, .probe = probe_new(session->arena, machine, session->diags)};
+      (Profile){.device = device, .probe = probe_new(session->arena, device, session->diags)};
   if (!profile->probe) {
     return false;
   }
@@ -95,23 +95,24 @@ static int64_t held_weight_bytes(const Instance *instance) {
   for (int i = 0; i < instance->plan->buffers.count; i++) {
     const Buffer *buffer = instance->plan->buffers.items[i];
     if ((buffer->kind == BUFFER_SOURCE || buffer->kind == BUFFER_PREPARED) &&
-        executor_buffer(instance->executor, buffer)) {
+        buffer_lasts(instance->plan, buffer)) {
       bytes += buffer->bytes;
     }
   }
   return bytes;
 }
 
-void profile_report(const Program *program, const Instance *instance, const Profile *profile) {
-  Arena *arena = program->session->arena;
-  const Spread *whole = &profile->timing.whole;
+void profile_report(const Program *program, const Instance *instance, const Profile *profile,
+                    Tree *report) {
+  Arena *arena = program->arena;
+  const Quartiles *whole = &profile->timing.whole;
   double executed = 0;
   for (int i = 0; i < profile->groups.count; i++) {
     executed += profile->groups.items[i].work.flops;
   }
-  Tree *timing = tree_add_map(program->session->report, "timing");
-  tree_add_string(timing, "cpu", profile->machine->backend->host_cpu(arena));
-  tree_add_integer(timing, "threads", profile->machine->target.threads);
+  Tree *timing = tree_add_map(report, "timing");
+  tree_add_string(timing, "cpu", profile->device->name);
+  tree_add_integer(timing, "threads", profile->device->cpu.threads);
   tree_add_integer(timing, "runs", profile->timing.runs);
   tree_add_real(timing, "compile_ms", 1e3 * instance->compile_seconds);
   tree_add_real(timing, "median_ms", 1e3 * whole->median);

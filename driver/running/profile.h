@@ -1,7 +1,7 @@
 // The timing of a program, gathered by fused group, and its place in the report.
 #pragma once
 
-#include "driver/running/program.h"
+#include "driver/running/setup.h"
 #include "runtime/measure/timing.h"
 
 typedef struct {
@@ -12,7 +12,7 @@ typedef struct {
 } GroupTime;
 
 typedef struct {
-  const Machine *machine;
+  const Device *device;
   Probe *probe;
   double bandwidth; // Bytes per second; 0 if it was not measured.
   Timing timing;
@@ -20,12 +20,13 @@ typedef struct {
 } Profile;
 
 // Call it before the model takes its memory, since measuring bandwidth takes much for a moment.
-bool profile_begin(Session *session, const Machine *machine, Profile *profile);
+bool profile_begin(Session *session, const Device *device, Profile *profile);
 // `step_flops`, by step, are the executed FLOPs; if null, the planner's reckoning stands in.
 bool profile_measure(Session *session, const Instance *instance, const int64_t *step_flops,
                      Profile *profile);
 // Adds `timing`.
-void profile_report(const Program *program, const Instance *instance, const Profile *profile);
+void profile_report(const Program *program, const Instance *instance, const Profile *profile,
+                    Tree *report);
 
 // The row that a group is named after.
 const Node *group_row(const Group *group);

@@ -47,7 +47,7 @@ static bool add_variant(Session *session, const char *name, const char *path,
     align_weights(session->arena, variants->items[0].program.model, model);
   }
   Variant variant = {.name = name};
-  if (!program_open(session, model, &variant.program)) {
+  if (!session_program(session, model, &variant.program)) {
     return false;
   }
   if (variant.program.backward && variants->count > 0) {

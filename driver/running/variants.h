@@ -1,7 +1,7 @@
 // The models of `--compare`, loaded so that they get the same inputs and weights.
 #pragma once
 
-#include "driver/running/program.h"
+#include "driver/running/setup.h"
 
 typedef struct {
   const char *name;

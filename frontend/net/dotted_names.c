@@ -8,10 +8,10 @@
 typedef struct {
   int64_t level;
   int count;
-} Tally;
+} NameCount;
 
 // By callee. Levels nest, so the tallies form a stack.
-typedef LIST(Tally) Tallies;
+typedef LIST(NameCount) Tallies;
 
 // The latest use of a full name.
 typedef struct {
@@ -34,7 +34,7 @@ static int next_number(Evaluator *ev, const Level *parent, const char *callee) {
     tallies->count--;
   }
   if (!tallies->count || tallies->items[tallies->count - 1].level != parent->id) {
-    list_push(ev->arena, tallies, (Tally){parent->id, 0});
+    list_push(ev->arena, tallies, (NameCount){parent->id, 0});
     ev->steps += 2;
   }
   return tallies->items[tallies->count - 1].count++;

@@ -25,8 +25,8 @@ Shape with_spatial_axes(Arena *arena, Shape image, Shape spatial);
 // Checks that the first operand is [batch, channels] and the op's spatial axes, none of them empty.
 bool require_image(Builder *b, const Node *node);
 // Completes a list to one entry per spatial axis, each at least `least`, which is also the default.
-bool spread_ints(Builder *b, const Node *node, const char *name, Ints *list, int64_t least);
-bool spread_sizes(Builder *b, const Node *node, const char *name, Shape *list, int64_t least);
+bool expand_ints(Builder *b, const Node *node, const char *name, Ints *list, int64_t least);
+bool expand_sizes(Builder *b, const Node *node, const char *name, Shape *list, int64_t least);
 // Completes explicit padding, or shares out the `totals` that "same" needs.
 bool settle_padding(Builder *b, const Node *node, Padding *padding, const Size *totals);
 // Settles the window's padding, and gives the number of its positions on each spatial axis.

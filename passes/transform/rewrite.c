@@ -134,7 +134,7 @@ Graph *rewriter_finish(Rewriter *rewriter) {
   }
   for (int i = 0; i < old->assignments.count; i++) {
     Assignment assignment = old->assignments.items[i];
-    ir_assign(b, rewriter_value(rewriter, assignment.target),
+    ir_assign(b, rewriter_value(rewriter, assignment.weight),
               rewriter_value(rewriter, assignment.value));
   }
   return b->graph;

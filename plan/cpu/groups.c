@@ -1,13 +1,38 @@
-// The fast plan: decompose, narrow, simplify, fuse into clusters, and lower each. See
-// docs/planner.md.
+// The CPU target: which fusions pay, and the steps of each fused group.
 #include "plan/cpu/planner.h"
 
-#include "passes/transform/narrow.h"
-#include "passes/transform/rewrite.h"
-#include "passes/transform/simplify/simplify.h"
+#include "ir/op.h"
+#include "plan/cpu/attention/attention.h"
+#include "plan/cpu/contraction/contraction.h"
+#include "plan/reference/loops.h"
+#include "plan/target.h"
+
+// Fused attention needs each side of a matrix product to fill a vector and a tile.
+static bool sides_fill_a_tile(const Cpu *cpu, const Node *product) {
+  Shape loops = ((const ContractAttrs *)product->attrs)->loops;
+  for (int side = -3; side < 0; side++) {
+    if (shape_extent(loops, side) < cpu->lanes || shape_extent(loops, side) < ATTENTION_ROWS) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static bool fusion_pays(const void *cpu, FusionKind kind, const Node *first, const Node *second) {
+  switch (kind) {
+  case FUSE_EPILOGUE:
+    return first->inputs[0]->type.dtype == DTYPE_F32 && first->inputs[1]->type.dtype == DTYPE_F32 &&
+           node_result(first)->type.dtype == DTYPE_F32;
+  case FUSE_CHAIN:
+    return contractions_chain_well(cpu, first, second);
+  case FUSE_ATTENTION:
+    return sides_fill_a_tile(cpu, first) && sides_fill_a_tile(cpu, second);
+  }
+  return false;
+}
 
 // For the rare primitives that have no tuned kernel.
-static void lower_plainly(Planner *planner, const Node *node) {
+static void lower_to_reference(Planner *planner, const Node *node) {
   Placed *operands = NEW_ARRAY(planner->arena, Placed, node->input_count);
   for (int i = 0; i < node->input_count; i++) {
     operands[i] = place_of(planner, node->inputs[i]);
@@ -19,57 +44,45 @@ static void lower_plainly(Planner *planner, const Node *node) {
   Placed *result = NEW(planner->arena, Placed);
   *result = plan_tensor(planner->plan, node_result(node)->type);
   planner->places[node_result(node)->id] = result;
-  plan_plain_step(planner->plan, node, operands, *result);
+  reference_add_step(planner->plan, node, operands, *result);
 }
 
-static void lower_cluster(Planner *planner, const Cluster *cluster) {
-  const Node *first = cluster->nodes.items[0];
+static void lower_group(Planner *planner, const FusedGroup *fused) {
+  const Node *first = fused->nodes.items[0];
   Group *group = plan_begin_group(planner->plan, first);
-  for (int i = 1; i < cluster->nodes.count; i++) {
-    list_push(planner->plan->arena, &group->nodes, cluster->nodes.items[i]);
+  for (int i = 1; i < fused->nodes.count; i++) {
+    list_push(planner->plan->arena, &group->nodes, fused->nodes.items[i]);
   }
-  if (cluster->kind == CLUSTER_NEST) {
-    lower_nest(planner, cluster);
-  } else if (cluster->kind == CLUSTER_CONTRACTIONS) {
-    lower_contractions(planner, cluster);
-  } else if (cluster->kind == CLUSTER_ATTENTION) {
-    lower_attention(planner, cluster);
+  if (fused->kind == GROUP_NEST) {
+    lower_nest(planner, fused);
+  } else if (fused->kind == GROUP_CONTRACTIONS) {
+    lower_contractions(planner, fused);
+  } else if (fused->kind == GROUP_ATTENTION) {
+    lower_attention(planner, fused);
   } else if (first->op->primitive == PRIMITIVE_CONCAT) {
     lower_concat(planner, first);
   } else {
-    lower_plainly(planner, first);
+    lower_to_reference(planner, first);
   }
 }
 
-Plan *plan_tuned(Arena *arena, const Graph *graph, const Target *target, Diags *diags,
-                 const Limits *limits) {
-  bool weights_are_fixed = !graph->training;
-  graph = graph_decompose(arena, graph, NULL, NULL, diags, limits);
-  if (!graph || !plan_can_address(graph, diags)) {
-    return NULL;
-  }
-  graph = graph_narrow(arena, graph, diags, limits);
-  graph = graph ? graph_simplify(arena, graph, weights_are_fixed, diags, limits) : NULL;
-  if (!graph) {
-    return NULL;
-  }
-  Arena *work = arena_child(arena);
+static void add_steps(Plan *plan, const Fusion *fusion) {
+  Arena *work = fusion->arena;
+  int values = plan->graph->value_count;
   Planner planner = {
-      .plan = plan_new(arena, graph, target, weights_are_fixed),
+      .plan = plan,
       .arena = work,
-      .clusters =
-          find_clusters(work, graph, graph_fixed_values(work, graph, weights_are_fixed), target),
-      .places = NEW_ARRAY(work, const Placed *, graph->value_count),
-      .reserved = NEW_ARRAY(work, const Placed *, graph->value_count),
-      .carrier = NEW_ARRAY(work, const Node *, graph->value_count),
-      .terms = NEW_ARRAY(work, int, graph->value_count),
+      .fusion = *fusion,
+      .places = NEW_ARRAY(work, const Placed *, values),
+      .reserved = NEW_ARRAY(work, const Placed *, values),
+      .carrier = NEW_ARRAY(work, const Node *, values),
+      .terms = NEW_ARRAY(work, int, values),
   };
   reserve_places(&planner);
-  for (int i = 0; i < planner.clusters.order.count; i++) {
-    lower_cluster(&planner, planner.clusters.order.items[i]);
+  for (int i = 0; i < fusion->order.count; i++) {
+    lower_group(&planner, fusion->order.items[i]);
   }
   deliver_results(&planner);
-  plan_finish(planner.plan, true);
-  arena_free(work);
-  return planner.plan;
 }
+
+const Target target_cpu = {.widens = true, .fusion_pays = fusion_pays, .add_steps = add_steps};

@@ -1,10 +1,9 @@
-// Turns an attention cluster into one step. See attention.h.
+// Turns an attention group into one step. See attention.h.
 #include "plan/cpu/planner.h"
 
 #include "ir/op.h"
 #include "passes/transform/simplify/simplify.h"
 #include "plan/cpu/attention/attention.h"
-#include "plan/cpu/kinds.h"
 
 #include <math.h>
 #include <string.h>
@@ -67,22 +66,22 @@ static bool is_map(const Value *value, ScalarOp scalar) {
 }
 
 // Whether it counts from 0 along the axis that is `from_end` before the end, and has no other.
-static bool counts_along(const Clusters *clusters, const Value *value, int from_end) {
+static bool counts_along(const Fusion *fusion, const Value *value, int from_end) {
   Shape shape = value->type.shape;
-  return clusters->aliased[value->id]->node->op->primitive == PRIMITIVE_IOTA &&
+  return fusion->aliased[value->id]->node->op->primitive == PRIMITIVE_IOTA &&
          shape.rank >= from_end && shape_extent(shape, -from_end) == shape_element_count(shape) &&
          shape_element_count(shape) > 1;
 }
 
 // Finds a causal mask, where(key ≤ query + n, score, −inf), so that hidden keys can be skipped.
-static int64_t keys_ahead(const Clusters *clusters, const Value *scores, int64_t keys) {
+static int64_t keys_ahead(const Fusion *fusion, const Value *scores, int64_t keys) {
   double number;
   if (!is_map(scores, SCALAR_SELECT) || !value_is_uniform(scores->node->inputs[2], &number) ||
       number != -INFINITY) {
     return keys;
   }
   const Value *mask = scores->node->inputs[0];
-  const Value *seen = clusters->aliased[mask->id];
+  const Value *seen = fusion->aliased[mask->id];
   if (!is_map(seen, SCALAR_LESS_EQUAL) || mask->type.shape.rank < 2 ||
       shape_extent(mask->type.shape, -1) * shape_extent(mask->type.shape, -2) !=
           shape_element_count(mask->type.shape)) {
@@ -93,32 +92,31 @@ static int64_t keys_ahead(const Clusters *clusters, const Value *scores, int64_t
   if (is_map(last_key, SCALAR_ADD) && value_is_uniform(last_key->node->inputs[1], &number)) {
     last_key = last_key->node->inputs[0];
   }
-  bool causal = counts_along(clusters, seen->node->inputs[0], 1) &&
-                counts_along(clusters, last_key, 2) && number >= 0 && number < (double)keys;
+  bool causal = counts_along(fusion, seen->node->inputs[0], 1) &&
+                counts_along(fusion, last_key, 2) && number >= 0 && number < (double)keys;
   return causal ? (int64_t)number + 1 : keys;
 }
 
-static void choose_blocks(Attention *spec, const Target *target) {
-  spec->vectors = target->registers >= 32 ? MAX_ATTENTION_VECTORS : 2;
-  while (spec->vectors * target->lanes > spec->queries) {
+static void choose_blocks(Attention *spec, const Cpu *cpu) {
+  spec->vectors = cpu->registers >= 32 ? MAX_ATTENTION_VECTORS : 2;
+  while (spec->vectors * cpu->lanes > spec->queries) {
     spec->vectors--;
   }
   // Half of the cache is for the scores, in blocks of equal size.
-  int64_t most = target->l1_bytes / 2 / (spec->vectors * target->lanes * (int64_t)sizeof(float));
+  int64_t most = cpu->l1_bytes / 2 / (spec->vectors * cpu->lanes * (int64_t)sizeof(float));
   int64_t blocks = (spec->keys - 1) / most + 1;
   spec->key_block = ((spec->keys - 1) / (blocks * ATTENTION_ROWS) + 1) * ATTENTION_ROWS;
 }
 
 static void add_step(Plan *plan, const Attention *spec, const Placed *tensors, int count) {
-  int64_t width = spec->vectors * plan->target.lanes;
+  int64_t width = spec->vectors * plan->cpu.lanes;
   int64_t blocks = (spec->queries - 1) / width + 1;
   int64_t heads = 1;
   for (int axis = 0; axis < spec->batch_rank; axis++) {
     heads *= spec->batch[axis];
   }
   int64_t features = spec->features + spec->value_features;
-  Kernel kernel = {.family = KERNEL_FUSED,
-                   .kind = FUSED_ATTENTION,
+  Kernel kernel = {.family = KERNEL_ATTENTION,
                    .name = "attention",
                    .spec = spec,
                    .spec_size = sizeof *spec,
@@ -139,9 +137,9 @@ static void add_step(Plan *plan, const Attention *spec, const Placed *tensors, i
   plan_add_step(plan, &kernel, arguments, count, work);
 }
 
-void lower_attention(Planner *planner, const Cluster *cluster) {
-  const Node *first = cluster->nodes.items[0];
-  const Node *second = cluster->nodes.items[cluster->nodes.count - 1];
+void lower_attention(Planner *planner, const FusedGroup *group) {
+  const Node *first = group->nodes.items[0];
+  const Node *second = group->nodes.items[group->nodes.count - 1];
   const ContractAttrs *scores = first->attrs;
   const ContractAttrs *mix = second->attrs;
   int batch_rank = (int)scores->result_rank - 2;
@@ -153,13 +151,13 @@ void lower_attention(Planner *planner, const Cluster *cluster) {
                     .keys = shape_extent(scores->loops, columns),
                     .features = shape_extent(scores->loops, summed),
                     .value_features = shape_extent(mix->loops, columns),
-                    .zero_for_nan = cluster->zero_for_nan};
+                    .zero_for_nan = group->zero_for_nan};
   for (int axis = 0; axis < batch_rank; axis++) {
     spec.batch[axis] = shape_extent(scores->loops, axis);
   }
-  spec.keys_ahead = keys_ahead(
-      &planner->clusters, node_result(cluster->nodes.items[cluster->score_nodes - 1]), spec.keys);
-  choose_blocks(&spec, &planner->plan->target);
+  spec.keys_ahead = keys_ahead(&planner->fusion,
+                               node_result(group->nodes.items[group->score_nodes - 1]), spec.keys);
+  choose_blocks(&spec, &planner->plan->cpu);
 
   Placed tensors[MAX_ATTENTION_TENSORS];
   tensors[ATTENTION_QUERIES] = place_queries(planner, first);
@@ -173,7 +171,7 @@ void lower_attention(Planner *planner, const Cluster *cluster) {
       operand_strides(&spec, &tensors[ATTENTION_VALUES], mix->b_loops, summed, columns);
   tensors[ATTENTION_RESULT] =
       place_result(planner, node_result(second), result_order(&spec, second));
-  lower_epilogue(planner, cluster->nodes.items, cluster->score_nodes, rows, &spec.score,
+  lower_epilogue(planner, group->nodes.items, group->score_nodes, rows, &spec.score,
                  &tensors[ATTENTION_EXTRAS]);
   int count = ATTENTION_EXTRAS + spec.score.operand_count - 1;
   for (int i = ATTENTION_RESULT; i < count; i++) {

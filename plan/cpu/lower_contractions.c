@@ -29,9 +29,7 @@ static int operand_term(Formula *formula, const Value **operands, const Value *v
     }
     operands[operand] = value;
     formula->operand_count += operand == formula->operand_count;
-    term = (Term){.kind = TERM_OPERAND,
-                  .dtype = dtype_at_run_time(value->type.dtype),
-                  .arguments = {operand}};
+    term = (Term){.kind = TERM_OPERAND, .dtype = value->type.dtype, .arguments = {operand}};
   }
   return terms_add((Terms){formula->terms, &formula->term_count}, term);
 }
@@ -40,7 +38,7 @@ void lower_epilogue(Planner *planner, const Node *const *nodes, int count, int v
                     Formula *formula, Placed *extras) {
   const Value *operands[MAX_FORMULA_OPERANDS] = {node_result(nodes[0])};
   formula->operand_count = 1;
-  Cluster *const *of_node = planner->clusters.of_node;
+  FusedGroup *const *of_node = planner->fusion.of_node;
   int last = NO_TERM;
   for (int n = 1; n < count; n++) {
     int terms[3];
@@ -75,8 +73,8 @@ static void lower_link(Planner *planner, const Node *const *nodes, int count, Co
       place_result(planner, node_result(nodes[count - 1]), order_with_fastest(rank, vector_axis));
 }
 
-void lower_contractions(Planner *planner, const Cluster *cluster) {
-  const ClusterNodes *nodes = &cluster->nodes;
+void lower_contractions(Planner *planner, const FusedGroup *group) {
+  const NodeList *nodes = &group->nodes;
   int count = 0;
   for (int i = 0; i < nodes->count; i++) {
     count += node_is_contraction(nodes->items[i]);

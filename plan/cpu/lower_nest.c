@@ -1,4 +1,4 @@
-// Turns a cluster of maps, reductions, gathers and scatters into a loop nest. Its results lie in
+// Turns a group of maps, reductions, gathers and scatters into a loop nest. Its results lie in
 // the order of its largest operand.
 #include "plan/cpu/planner.h"
 
@@ -10,7 +10,7 @@
 
 typedef struct {
   Planner *planner;
-  const Cluster *cluster;
+  const FusedGroup *group;
   NestDraft draft;
   Placed leader; // The strides, along the nest's axes, that results follow.
   int64_t leader_elements;
@@ -112,8 +112,8 @@ static int load(Lowering *lowering, Domain domain, const Placed *tensor) {
 
 static int operand_term(Lowering *lowering, Domain domain, const Value *operand) {
   Planner *planner = lowering->planner;
-  const Value *root = planner->clusters.aliased[operand->id];
-  if (planner->clusters.of_node[root->node->id] == lowering->cluster) {
+  const Value *root = planner->fusion.aliased[operand->id];
+  if (planner->fusion.of_node[root->node->id] == lowering->group) {
     return planner->terms[root->id];
   }
   Term number;
@@ -208,10 +208,10 @@ static void add_unview(Lowering *lowering, Domain domain, const Node *node) {
 // NO_TERM for a node that stores its own result.
 static int add_node(Lowering *lowering, const Node *node) {
   Planner *planner = lowering->planner;
-  Domain domain = {node_domain(node), (1U << lowering->cluster->rank) - 1};
+  Domain domain = {node_domain(node), (1U << lowering->group->rank) - 1};
   switch (node->op->primitive) {
   case PRIMITIVE_MAP: {
-    domain.axes = planner->clusters.axes[node_result(node)->id];
+    domain.axes = planner->fusion.axes[node_result(node)->id];
     int operands[3];
     for (int i = 0; i < node->input_count; i++) {
       operands[i] = operand_term(lowering, domain, node->inputs[i]);
@@ -219,7 +219,7 @@ static int add_node(Lowering *lowering, const Node *node) {
     return terms_add_map(terms_of(lowering), node, operands);
   }
   case PRIMITIVE_REDUCE: {
-    DType dtype = dtype_at_run_time(node_result(node)->type.dtype);
+    DType dtype = node_result(node)->type.dtype;
     int term = operand_term(lowering, domain, node->inputs[0]);
     Term reduction = {.kind = TERM_REDUCTION,
                       .dtype = dtype,
@@ -247,45 +247,45 @@ static Placed store(Lowering *lowering, const Value *value, AxisSet axes, int te
   return place;
 }
 
-static void begin(Lowering *lowering, Planner *planner, const Cluster *cluster) {
+static void begin(Lowering *lowering, Planner *planner, const FusedGroup *group) {
   lowering->planner = planner;
-  lowering->cluster = cluster;
+  lowering->group = group;
   lowering->leader = (Placed){0};
   lowering->leader_elements = 0;
-  draft_begin(&lowering->draft, cluster->rank, cluster->extents, cluster->inner);
+  draft_begin(&lowering->draft, group->rank, group->extents, group->inner);
 }
 
-static const char *nest_name(const Cluster *cluster) {
+static const char *nest_name(const FusedGroup *group) {
   const char *name = "map";
-  for (int i = 0; i < cluster->nodes.count; i++) {
-    const OpDef *op = cluster->nodes.items[i]->op;
+  for (int i = 0; i < group->nodes.count; i++) {
+    const OpDef *op = group->nodes.items[i]->op;
     name = op->primitive == PRIMITIVE_MAP ? name : op->name;
   }
   return name;
 }
 
-void lower_nest(Planner *planner, const Cluster *cluster) {
+void lower_nest(Planner *planner, const FusedGroup *group) {
   Lowering lowering;
-  begin(&lowering, planner, cluster);
-  for (int i = 0; i < cluster->nodes.count; i++) {
-    const Node *node = cluster->nodes.items[i];
+  begin(&lowering, planner, group);
+  for (int i = 0; i < group->nodes.count; i++) {
+    const Node *node = group->nodes.items[i];
     planner->terms[node_result(node)->id] = add_node(&lowering, node);
   }
-  for (int i = 0; i < cluster->nodes.count; i++) {
-    const Value *value = node_result(cluster->nodes.items[i]);
-    if (planner->clusters.escapes[value->id] && !planner->places[value->id]) {
-      store(&lowering, value, planner->clusters.axes[value->id], planner->terms[value->id]);
+  for (int i = 0; i < group->nodes.count; i++) {
+    const Value *value = node_result(group->nodes.items[i]);
+    if (planner->fusion.escapes[value->id] && !planner->places[value->id]) {
+      store(&lowering, value, planner->fusion.axes[value->id], planner->terms[value->id]);
     }
   }
-  draft_finish(&lowering.draft, planner->plan, nest_name(cluster));
+  draft_finish(&lowering.draft, planner->plan, nest_name(group));
 }
 
 Placed lower_padded_view(Planner *planner, const Value *view) {
-  Cluster cluster = {0};
-  cluster.rank = shape_squeezed(view->type.shape, cluster.extents);
-  Domain domain = {view->type.shape, (1U << cluster.rank) - 1};
+  FusedGroup group = {0};
+  group.rank = shape_squeezed(view->type.shape, group.extents);
+  Domain domain = {view->type.shape, (1U << group.rank) - 1};
   Lowering lowering;
-  begin(&lowering, planner, &cluster);
+  begin(&lowering, planner, &group);
   int term = load_padded(&lowering, domain, view->node, planner->places[view->node->inputs[0]->id]);
   Placed place = store(&lowering, view, domain.axes, term);
   draft_finish(&lowering.draft, planner->plan, "pad");

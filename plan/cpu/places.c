@@ -157,41 +157,41 @@ void lower_concat(Planner *planner, const Node *node) {
 
 // Later nodes choose first, so that a value lies in the largest concat that holds it.
 static void find_carriers(Planner *planner) {
-  const Clusters *clusters = &planner->clusters;
-  for (int id = clusters->graph->nodes.count - 1; id >= 0; id--) {
-    const Node *node = clusters->graph->nodes.items[id];
+  const Fusion *fusion = &planner->fusion;
+  for (int id = fusion->graph->nodes.count - 1; id >= 0; id--) {
+    const Node *node = fusion->graph->nodes.items[id];
     const Value *result = node_result(node);
     bool leads_on = planner->reserved[result->id] || planner->carrier[result->id];
     bool carries = node->op->primitive == PRIMITIVE_CONCAT
-                       ? clusters->of_node[id] != NULL
+                       ? fusion->of_node[id] != NULL
                        : node->op->primitive == PRIMITIVE_RESHAPE && leads_on;
     for (int i = 0; carries && i < node->input_count; i++) {
       const Value *part = node->inputs[i];
       if (!planner->carrier[part->id] && !planner->reserved[part->id] &&
           part->type.dtype == result->type.dtype &&
-          clusters->fixed[part->id] == clusters->fixed[result->id]) {
+          fusion->fixed[part->id] == fusion->fixed[result->id]) {
         planner->carrier[part->id] = node;
       }
     }
   }
 }
 
-// For each value, by id, the id of the node at which its memory is last read. A read by a cluster
-// counts as at that cluster's last node, or just after if it is through a view.
+// For each value, by id, the id of the node at which its memory is last read. A read by a group
+// counts as at that group's last node, or just after if it is through a view.
 static int *find_last_reads(const Planner *planner) {
-  const Clusters *clusters = &planner->clusters;
-  const Graph *graph = clusters->graph;
+  const Fusion *fusion = &planner->fusion;
+  const Graph *graph = fusion->graph;
   int *last = NEW_ARRAY(planner->arena, int, graph->value_count);
-  for (int c = 0; c < clusters->order.count; c++) {
-    const ClusterNodes *nodes = &clusters->order.items[c]->nodes;
+  for (int c = 0; c < fusion->order.count; c++) {
+    const NodeList *nodes = &fusion->order.items[c]->nodes;
     for (int n = 0; n < nodes->count; n++) {
       const Node *node = nodes->items[n];
       for (int i = 0; i < node->input_count; i++) {
         const Value *operand = node->inputs[i];
 
-        const Value *base = clusters->base[operand->id];
+        const Value *base = fusion->base[operand->id];
         bool in_step =
-            node->op->primitive == PRIMITIVE_MAP && clusters->aliased[operand->id] == base &&
+            node->op->primitive == PRIMITIVE_MAP && fusion->aliased[operand->id] == base &&
             shape_element_count(base->type.shape) == shape_element_count(node_shape(node));
         int at = nodes->items[nodes->count - 1]->id + !in_step;
         last[base->id] = at > last[base->id] ? at : last[base->id];
@@ -199,38 +199,38 @@ static int *find_last_reads(const Planner *planner) {
     }
   }
   for (int i = 0; i < graph->outputs.count; i++) {
-    last[clusters->base[graph->outputs.items[i].value->id]->id] = graph->nodes.count;
+    last[fusion->base[graph->outputs.items[i].value->id]->id] = graph->nodes.count;
   }
   for (int i = 0; i < graph->assignments.count; i++) {
-    last[clusters->base[graph->assignments.items[i].value->id]->id] = graph->nodes.count;
+    last[fusion->base[graph->assignments.items[i].value->id]->id] = graph->nodes.count;
   }
   return last;
 }
 
 // A weight is updated in place by a nest of maps, if nothing reads its old value afterwards.
 static void reserve_weights(Planner *planner) {
-  const Graph *graph = planner->clusters.graph;
+  const Graph *graph = planner->fusion.graph;
   const int *last_read = graph->assignments.count > 0 ? find_last_reads(planner) : NULL;
   for (int i = 0; i < graph->assignments.count; i++) {
     Assignment assignment = graph->assignments.items[i];
     const Node *node = assignment.value->node;
-    const Cluster *cluster = planner->clusters.of_node[node->id];
-    if (node->op->primitive == PRIMITIVE_MAP && cluster->kind == CLUSTER_NEST && !cluster->inner &&
+    const FusedGroup *group = planner->fusion.of_node[node->id];
+    if (node->op->primitive == PRIMITIVE_MAP && group->kind == GROUP_NEST && !group->inner &&
         !planner->reserved[assignment.value->id] &&
-        assignment.value->type.dtype == assignment.target->type.dtype &&
-        last_read[assignment.target->id] <= cluster->nodes.items[cluster->nodes.count - 1]->id) {
+        assignment.value->type.dtype == assignment.weight->type.dtype &&
+        last_read[assignment.weight->id] <= group->nodes.items[group->nodes.count - 1]->id) {
       planner->reserved[assignment.value->id] =
-          keep(planner, plan_source(planner->plan, assignment.target));
+          keep(planner, plan_source(planner->plan, assignment.weight));
     }
   }
 }
 
 void reserve_places(Planner *planner) {
-  const Graph *graph = planner->clusters.graph;
+  const Graph *graph = planner->fusion.graph;
   for (int i = 0; i < graph->outputs.count; i++) {
     const Value *value = graph->outputs.items[i].value;
     plan_add_output(planner->plan, plan_tensor(planner->plan, value->type));
-    if (!planner->reserved[value->id] && !planner->clusters.fixed[value->id]) {
+    if (!planner->reserved[value->id] && !planner->fusion.fixed[value->id]) {
       planner->reserved[value->id] = keep(planner, planner->plan->outputs.items[i]);
     }
   }
@@ -253,7 +253,7 @@ static void deliver(Planner *planner, const Value *value, const Placed *to) {
 }
 
 void deliver_results(Planner *planner) {
-  const Graph *graph = planner->clusters.graph;
+  const Graph *graph = planner->fusion.graph;
   Plan *plan = planner->plan;
   for (int i = 0; i < graph->outputs.count; i++) {
     deliver(planner, graph->outputs.items[i].value, &plan->outputs.items[i]);
@@ -262,18 +262,18 @@ void deliver_results(Planner *planner) {
   Placed *aside = NEW_ARRAY(planner->arena, Placed, graph->assignments.count);
   for (int i = 0; i < graph->assignments.count; i++) {
     const Value *value = graph->assignments.items[i].value;
-    if (planner->clusters.base[value->id]->node->op->primitive == PRIMITIVE_SOURCE) {
+    if (planner->fusion.base[value->id]->node->op->primitive == PRIMITIVE_SOURCE) {
       aside[i] = plan_tensor(plan, value->type);
       deliver(planner, value, &aside[i]);
     }
   }
   for (int i = 0; i < graph->assignments.count; i++) {
     Assignment assignment = graph->assignments.items[i];
-    Placed target = plan_source(plan, assignment.target);
+    Placed weight = plan_source(plan, assignment.weight);
     if (aside[i].buffer) {
-      plan_copy(plan, aside[i], target);
+      plan_copy(plan, aside[i], weight);
     } else {
-      deliver(planner, assignment.value, &target);
+      deliver(planner, assignment.value, &weight);
     }
   }
 }

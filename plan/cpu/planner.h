@@ -1,13 +1,14 @@
-// The state of `plan_tuned` while it turns clusters into steps.
+// The state of the CPU target while it turns fused groups into steps.
 #pragma once
 
+#include "plan/cpu/nest/nest.h"
 #include "plan/fusion/fusion.h"
 #include "plan/layout.h"
 
 typedef struct {
   Plan *plan;
   Arena *arena; // For what is not needed once the plan is made.
-  Clusters clusters;
+  Fusion fusion;
   // By value id.
   const Placed **places;   // Where it lies, once that is known.
   const Placed **reserved; // Where it would best be written: in an output, a weight or a concat.
@@ -29,12 +30,12 @@ Placed place_result(Planner *planner, const Value *value, AxisOrder order);
 // A temporary that holds the same elements in another order.
 Placed reordered_copy(Planner *planner, const Placed *tensor, Shape shape, AxisOrder order);
 
-void lower_nest(Planner *planner, const Cluster *cluster);
+void lower_nest(Planner *planner, const FusedGroup *group);
 // Writes a padded view out.
 Placed lower_padded_view(Planner *planner, const Value *view);
-void lower_contractions(Planner *planner, const Cluster *cluster);
+void lower_contractions(Planner *planner, const FusedGroup *group);
 // The formula of the maps after the contraction `nodes[0]`, and the places of its further operands.
 void lower_epilogue(Planner *planner, const Node *const *nodes, int count, int vector_axis,
                     Formula *formula, Placed *extras);
-void lower_attention(Planner *planner, const Cluster *cluster);
+void lower_attention(Planner *planner, const FusedGroup *group);
 void lower_concat(Planner *planner, const Node *node);

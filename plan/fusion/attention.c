@@ -5,24 +5,23 @@
 
 #include "ir/op.h"
 #include "passes/transform/simplify/simplify.h"
-#include "plan/cpu/attention/attention.h"
 
 enum { MOST_SOFTMAX_NODES = 9 };
 
 typedef struct {
-  const Clusters *clusters;
+  const Fusion *fusion;
   const Node *nodes[MOST_SOFTMAX_NODES];
   int count;
 } Match;
 
 // Null unless the value has exactly `count` uses.
 static const Node *user_of(const Match *match, const Value *value, int index, int count) {
-  const Clusters *clusters = match->clusters;
-  if (!value || clusters->users[value->id].count != count ||
-      clusters->escapes[clusters->base[value->id]->id]) {
+  const Fusion *fusion = match->fusion;
+  if (!value || fusion->users[value->id].count != count ||
+      fusion->escapes[fusion->base[value->id]->id]) {
     return NULL;
   }
-  const Node *user = clusters->users[value->id].items[index];
+  const Node *user = fusion->users[value->id].items[index];
   return user->phase == value->node->phase ? user : NULL;
 }
 
@@ -101,18 +100,15 @@ static bool uses_loop(Ints loops, int64_t loop) {
   return false;
 }
 
-// Whether it multiplies matrices whose sides are all at least one vector long.
-static bool is_matrix_product(const Node *node, const Target *target) {
-  if (!node || node->op->primitive != PRIMITIVE_CONTRACT || !contraction_is_tuned(node)) {
+static bool is_matrix_product(const Fusion *fusion, const Node *node) {
+  if (!node || node->op->primitive != PRIMITIVE_CONTRACT || !takes_epilogue(fusion, node)) {
     return false;
   }
   const ContractAttrs *nest = node->attrs;
   int summed = (int)nest->result_rank;
   bool fits = summed >= 2 && nest->loops.rank == summed + 1;
   for (int loop = summed - 2; fits && loop <= summed; loop++) {
-    fits = shape_extent(nest->loops, loop) >= target->lanes &&
-           shape_extent(nest->loops, loop) >= ATTENTION_ROWS &&
-           uses_loop(nest->a_loops, loop) == (loop != summed - 1) &&
+    fits = uses_loop(nest->a_loops, loop) == (loop != summed - 1) &&
            uses_loop(nest->b_loops, loop) == (loop != summed - 2);
   }
   return fits;
@@ -131,27 +127,28 @@ static bool products_align(const Node *first, const Node *second) {
   return align;
 }
 
-bool cluster_attention(Clusters *clusters, const Node *head, const Target *target) {
-  if (!is_matrix_product(head, target)) {
+bool fuse_attention(Fusion *fusion, const Node *head) {
+  if (!is_matrix_product(fusion, head)) {
     return false;
   }
   const Node *epilogue[MAX_FORMULA_TERMS];
-  int length = find_epilogue(clusters, head, true, epilogue);
-  Match match = {.clusters = clusters};
+  int length = find_epilogue(fusion, head, true, epilogue);
+  Match match = {.fusion = fusion};
   const Value *weights =
       take_softmax(&match, skip_regrouping(&match, node_result(epilogue[length - 1])));
   bool guarded = user_of(&match, weights, 0, 3) != NULL;
   weights = skip_regrouping(&match, guarded ? take_nan_guard(&match, weights) : weights);
   const Node *second = user_of(&match, weights, 0, 1);
-  if (!is_matrix_product(second, target) || second->inputs[0] != weights ||
-      !products_align(head, second)) {
+  if (!is_matrix_product(fusion, second) || second->inputs[0] != weights ||
+      !products_align(head, second) ||
+      !fusion->pays(fusion->context, FUSE_ATTENTION, head, second)) {
     return false;
   }
-  Cluster *cluster = NEW(clusters->arena, Cluster);
-  *cluster = (Cluster){.kind = CLUSTER_ATTENTION, .closed = true, .zero_for_nan = guarded};
-  cluster->score_nodes = length;
-  cluster_add(clusters, cluster, epilogue, length);
-  cluster_add(clusters, cluster, match.nodes, match.count);
-  cluster_add(clusters, cluster, &second, 1);
+  FusedGroup *group = NEW(fusion->arena, FusedGroup);
+  *group = (FusedGroup){.kind = GROUP_ATTENTION, .closed = true, .zero_for_nan = guarded};
+  group->score_nodes = length;
+  group_add(fusion, group, epilogue, length);
+  group_add(fusion, group, match.nodes, match.count);
+  group_add(fusion, group, &second, 1);
   return true;
 }

@@ -4,7 +4,6 @@
 
 #include "ir/op.h"
 #include "passes/transform/simplify/simplify.h"
-#include "plan/cpu/contraction/contraction.h"
 #include "plan/fusion/terms.h"
 
 typedef struct {
@@ -16,8 +15,8 @@ typedef struct {
   bool any_type;
 } Epilogue;
 
-static bool is_f32(const Value *value) {
-  return dtype_at_run_time(value->type.dtype) == DTYPE_F32;
+static bool has_type_of_sum(const Epilogue *epilogue, const Value *value) {
+  return value->type.dtype == node_result(epilogue->nodes[0])->type.dtype;
 }
 
 static int member_index(const Epilogue *epilogue, const Value *value) {
@@ -30,10 +29,10 @@ static int member_index(const Epilogue *epilogue, const Value *value) {
 }
 
 // The first user of the members before `end` that is not itself a member.
-static const Node *next_user(const Clusters *clusters, const Epilogue *epilogue, int end) {
+static const Node *next_user(const Fusion *fusion, const Epilogue *epilogue, int end) {
   const Node *first = NULL;
   for (int i = 0; i < end; i++) {
-    const ClusterNodes *users = &clusters->users[node_result(epilogue->nodes[i])->id];
+    const NodeList *users = &fusion->users[node_result(epilogue->nodes[i])->id];
     if (epilogue->uses_taken[i] < users->count) {
       const Node *user = users->items[epilogue->uses_taken[i]];
       first = !first || user->id < first->id ? user : first;
@@ -53,15 +52,16 @@ static bool add_extra(Epilogue *epilogue, const Value *value) {
     return true;
   }
   epilogue->extras[epilogue->extra_count++] = value;
-  return (epilogue->any_type || is_f32(value)) && epilogue->extra_count < MAX_FORMULA_OPERANDS;
+  return (epilogue->any_type || has_type_of_sum(epilogue, value)) &&
+         epilogue->extra_count < MAX_FORMULA_OPERANDS;
 }
 
 // False if the user cannot join, which ends the search.
-static bool add_user(const Clusters *clusters, Epilogue *epilogue, const Node *user) {
+static bool add_user(const Fusion *fusion, Epilogue *epilogue, const Node *user) {
   const Node *head = epilogue->nodes[0];
-  if (user->op->primitive != PRIMITIVE_MAP || clusters->of_node[user->id] ||
+  if (user->op->primitive != PRIMITIVE_MAP || fusion->of_node[user->id] ||
       user->phase != head->phase || !shape_equal(node_shape(user), node_shape(head)) ||
-      clusters->fixed[node_result(user)->id] != clusters->fixed[node_result(head)->id]) {
+      fusion->fixed[node_result(user)->id] != fusion->fixed[node_result(head)->id]) {
     return false;
   }
   for (int i = 0; i < user->input_count; i++) {
@@ -81,55 +81,57 @@ static bool add_user(const Clusters *clusters, Epilogue *epilogue, const Node *u
   return true;
 }
 
-int find_epilogue(const Clusters *clusters, const Node *head, bool any_type, const Node **nodes) {
+int find_epilogue(const Fusion *fusion, const Node *head, bool any_type, const Node **nodes) {
   nodes[0] = head;
   Epilogue epilogue = {.nodes = nodes, .count = 1, .terms = 1, .any_type = any_type};
   int length = 1;
-  while (!clusters->escapes[node_result(epilogue.nodes[epilogue.count - 1])->id]) {
-    const Node *user = next_user(clusters, &epilogue, epilogue.count);
-    if (!user || !add_user(clusters, &epilogue, user)) {
+  while (!fusion->escapes[node_result(epilogue.nodes[epilogue.count - 1])->id]) {
+    const Node *user = next_user(fusion, &epilogue, epilogue.count);
+    if (!user || !add_user(fusion, &epilogue, user)) {
       break;
     }
-    if (is_f32(node_result(user)) && !next_user(clusters, &epilogue, epilogue.count - 1)) {
+    if (has_type_of_sum(&epilogue, node_result(user)) &&
+        !next_user(fusion, &epilogue, epilogue.count - 1)) {
       length = epilogue.count;
     }
   }
   return length;
 }
 
-bool contraction_is_tuned(const Node *node) {
-  return !node_has_empty_tensor(node) && is_f32(node->inputs[0]) && is_f32(node->inputs[1]);
+bool takes_epilogue(const Fusion *fusion, const Node *node) {
+  return node_is_contraction(node) && !node_has_empty_tensor(node) &&
+         fusion->pays(fusion->context, FUSE_EPILOGUE, node, NULL);
 }
 
 // The chain that the contraction can continue, if any.
-static Cluster *chain_before(const Clusters *clusters, const Node *node, const Target *target) {
+static FusedGroup *chain_before(const Fusion *fusion, const Node *node) {
   const Value *operand = node->inputs[0];
-  Cluster *chain = clusters->of_node[operand->node->id];
-  if (!chain || chain->kind != CLUSTER_CONTRACTIONS || clusters->users[operand->id].count > 1 ||
-      clusters->escapes[operand->id] || operand->node->phase != node->phase ||
-      clusters->fixed[operand->id]) {
+  FusedGroup *chain = fusion->of_node[operand->node->id];
+  if (!chain || chain->kind != GROUP_CONTRACTIONS || fusion->users[operand->id].count > 1 ||
+      fusion->escapes[operand->id] || operand->node->phase != node->phase ||
+      fusion->fixed[operand->id]) {
     return NULL;
   }
   int last = chain->nodes.count - 1;
   while (!node_is_contraction(chain->nodes.items[last])) {
     last--;
   }
-  return contractions_chain_well(target, chain->nodes.items[last], node) ? chain : NULL;
+  return fusion->pays(fusion->context, FUSE_CHAIN, chain->nodes.items[last], node) ? chain : NULL;
 }
 
-void cluster_contractions(Clusters *clusters, const bool *live, const Target *target) {
-  for (int id = 0; id < clusters->graph->nodes.count; id++) {
-    const Node *node = clusters->graph->nodes.items[id];
-    if (!live[id] || !node_is_contraction(node) || !contraction_is_tuned(node) ||
-        clusters->of_node[id] || cluster_attention(clusters, node, target)) {
+void fuse_contractions(Fusion *fusion, const bool *live) {
+  for (int id = 0; id < fusion->graph->nodes.count; id++) {
+    const Node *node = fusion->graph->nodes.items[id];
+    if (!live[id] || !takes_epilogue(fusion, node) || fusion->of_node[id] ||
+        fuse_attention(fusion, node)) {
       continue;
     }
-    Cluster *cluster = chain_before(clusters, node, target);
-    if (!cluster) {
-      cluster = NEW(clusters->arena, Cluster);
-      *cluster = (Cluster){.kind = CLUSTER_CONTRACTIONS, .closed = true};
+    FusedGroup *group = chain_before(fusion, node);
+    if (!group) {
+      group = NEW(fusion->arena, FusedGroup);
+      *group = (FusedGroup){.kind = GROUP_CONTRACTIONS, .closed = true};
     }
     const Node *nodes[MAX_FORMULA_TERMS];
-    cluster_add(clusters, cluster, nodes, find_epilogue(clusters, node, false, nodes));
+    group_add(fusion, group, nodes, find_epilogue(fusion, node, false, nodes));
   }
 }

@@ -1,64 +1,90 @@
-// Fusion: divides the nodes of a simplified graph into clusters, each of which becomes one group of
-// steps. Sources, views and reshapes belong to no cluster, since they only say where elements lie.
+// Divides the nodes of a simplified graph into fused groups, each of which becomes one group of
+// steps. Sources, views and reshapes belong to none, since they only say where elements lie.
+// Nothing here knows a target: fusion finds what could run together, and asks whether that pays.
 #pragma once
 
-#include "plan/cpu/nest/nest.h"
+#include "ir/graph.h"
+#include "plan/fusion/formula.h"
 
 // A padded view may be read through its bounds if it has no more than this.
 enum { MAX_BOUNDS = 4 };
+// The most that one nest computes, loads and stores, and the most offsets and bounds that it
+// follows.
+enum { MAX_NEST_TERMS = 128, MAX_NEST_ACCESSES = 64, MAX_NEST_FORMS = 96 };
 
-typedef LIST(const Node *) ClusterNodes;
+// Bit i stands for axis i.
+typedef uint32_t AxisSet;
+
+static inline bool axis_in(AxisSet set, int axis) {
+  return (set >> axis & 1) != 0;
+}
 
 typedef enum {
-  CLUSTER_NEST,
-  CLUSTER_CONTRACTIONS, // A chain of contractions, each followed by the maps of its epilogue.
-  CLUSTER_ATTENTION,    // A product with its epilogue, a softmax and another product.
-  CLUSTER_SINGLE,       // One node with a lowering of its own.
-} ClusterKind;
+  FUSE_EPILOGUE,  // The contraction `first` with the maps after it. `second` is null.
+  FUSE_CHAIN,     // The contraction `first` with `second`, which alone reads its result.
+  FUSE_ATTENTION, // The matrix products `first` and `second` with the softmax between them.
+} FusionKind;
+
+typedef bool FusionPays(const void *context, FusionKind kind, const Node *first,
+                        const Node *second);
+
+typedef LIST(const Node *) NodeList;
+
+typedef enum {
+  GROUP_NEST,
+  GROUP_CONTRACTIONS, // A chain of contractions, each followed by the maps of its epilogue.
+  GROUP_ATTENTION,    // A product with its epilogue, a softmax and another product.
+  GROUP_SINGLE,       // One node with a lowering of its own.
+} GroupKind;
 
 typedef struct {
-  ClusterKind kind;
-  ClusterNodes nodes; // In an order in which they can run. The last has the highest id.
+  GroupKind kind;
+  NodeList nodes; // In an order in which they can run. The last has the highest id.
 
   // Of a nest. Its axes are those of its largest value that have more than one position.
   int rank;
   int64_t extents[MAX_RANK];
   AxisSet inner;
   int terms, accesses, forms; // The most that it may need.
-  bool closed;                // Another cluster reads it, so it can grow no more.
+  bool closed;                // Another group reads it, so it can grow no more.
 
   // Of attention.
   int score_nodes;
   bool zero_for_nan;
-} Cluster;
+} FusedGroup;
 
 typedef struct {
   Arena *arena;
   const Graph *graph;
-  LIST(Cluster *) order;
-  Cluster **of_node;
+  FusionPays *pays;
+  const void *context; // Of `pays`.
+  LIST(FusedGroup *) order;
+  FusedGroup **of_node;
   // By value id.
   const bool *fixed;
-  ClusterNodes *users;   // In order, and once for each use.
+  NodeList *users;       // In order, and once for each use.
   const Value **base;    // The value whose memory it shows: itself, unless it is a view or reshape.
   const Value **aliased; // The same, but only through reshapes that add or drop axes of size 1.
   AxisSet *axes;         // Those of its nest along which it lies.
-  bool *escapes;         // It is needed outside its cluster.
-} Clusters;
+  bool *escapes;         // It is needed outside its group.
+} Fusion;
 
-Clusters find_clusters(Arena *arena, const Graph *graph, const bool *fixed, const Target *target);
+// `fixed` tells, by id, the values that are the same in every run.
+const Fusion *fusion_find(Arena *arena, const Graph *graph, const bool *fixed, FusionPays *pays,
+                          const void *context);
 
-// The parts of `find_clusters`.
+// The parts of `fusion_find`.
 
-void cluster_add(Clusters *clusters, Cluster *cluster, const Node *const *nodes, int count);
+void group_add(Fusion *fusion, FusedGroup *group, const Node *const *nodes, int count);
 // Gives each contraction its epilogue and its chain.
-void cluster_contractions(Clusters *clusters, const bool *live, const Target *target);
+void fuse_contractions(Fusion *fusion, const bool *live);
 // False unless attention starts with this contraction.
-bool cluster_attention(Clusters *clusters, const Node *head, const Target *target);
+bool fuse_attention(Fusion *fusion, const Node *head);
 // Lists a contraction and its epilogue, and gives their number. Unless `any_type`, the epilogue
-// reads only f32.
-int find_epilogue(const Clusters *clusters, const Node *head, bool any_type, const Node **nodes);
-bool contraction_is_tuned(const Node *node);
+// reads only the contraction's own type.
+int find_epilogue(const Fusion *fusion, const Node *head, bool any_type, const Node **nodes);
+// Whether the node is a contraction that the target gives an epilogue.
+bool takes_epilogue(const Fusion *fusion, const Node *node);
 
 // Gives the extents of the axes that have more than one position, and their number.
 int shape_squeezed(Shape shape, int64_t *extents);

@@ -1,7 +1,7 @@
 // Contractions claim their epilogues first. The other nodes are then visited in order, and each
-// joins, and so merges, the nests of those operands whose axes fit its own. Any other cluster that
-// it reads is closed. An open cluster has no readers and may run as late as it likes, so ordering
-// the clusters by their last nodes is always valid.
+// joins, and so merges, the nests of those operands whose axes fit its own. Any other group that
+// it reads is closed. An open group has no readers and may run as late as it likes, so ordering
+// the groups by their last nodes is always valid.
 #include "plan/fusion/fusion.h"
 
 #include "ir/op.h"
@@ -128,8 +128,8 @@ static AxisSet serial_axes(const Node *node) {
   return squeeze_axes(node_domain(node), axes);
 }
 
-static AxisSet all_axes(const Cluster *cluster) {
-  return (1U << cluster->rank) - 1;
+static AxisSet all_axes(const FusedGroup *group) {
+  return (1U << group->rank) - 1;
 }
 
 // Whether the node addresses that operand as memory, instead of taking one element at each point.
@@ -138,24 +138,24 @@ static bool is_table(const Node *node, int index) {
   return index == 0 && (primitive == PRIMITIVE_GATHER || primitive == PRIMITIVE_SCATTER);
 }
 
-static Cluster *producer(const Clusters *clusters, const Value *value) {
-  return clusters->of_node[clusters->base[value->id]->node->id];
+static FusedGroup *producer(const Fusion *fusion, const Value *value) {
+  return fusion->of_node[fusion->base[value->id]->node->id];
 }
 
 // Whether the node can take an operand from the registers of its nest. If so, gives the axes of
 // that nest over which the node loops.
-static bool fits_nest(const Clusters *clusters, const Node *node, int index, AxisSet *axes) {
+static bool fits_nest(const Fusion *fusion, const Node *node, int index, AxisSet *axes) {
   const Value *operand = node->inputs[index];
-  const Value *root = clusters->aliased[operand->id];
-  const Cluster *nest = producer(clusters, operand);
-  if (root != clusters->base[operand->id] || is_table(node, index) ||
+  const Value *root = fusion->aliased[operand->id];
+  const FusedGroup *nest = producer(fusion, operand);
+  if (root != fusion->base[operand->id] || is_table(node, index) ||
       root->node->phase != node->phase ||
-      clusters->fixed[root->id] != clusters->fixed[node_result(node)->id]) {
+      fusion->fixed[root->id] != fusion->fixed[node_result(node)->id]) {
     return false;
   }
   Shape domain = node_domain(node);
   Shape shape = operand->type.shape;
-  *axes = clusters->axes[root->id];
+  *axes = fusion->axes[root->id];
   if (node->op->primitive == PRIMITIVE_MAP &&
       shape_element_count(shape) == shape_element_count(domain)) {
     return true;
@@ -170,16 +170,16 @@ static bool fits_nest(const Clusters *clusters, const Node *node, int index, Axi
   return fits;
 }
 
-void cluster_add(Clusters *clusters, Cluster *cluster, const Node *const *nodes, int count) {
+void group_add(Fusion *fusion, FusedGroup *group, const Node *const *nodes, int count) {
   for (int i = 0; i < count; i++) {
-    list_push(clusters->arena, &cluster->nodes, nodes[i]);
-    clusters->of_node[nodes[i]->id] = cluster;
+    list_push(fusion->arena, &group->nodes, nodes[i]);
+    fusion->of_node[nodes[i]->id] = group;
   }
 }
 
 // A nest with room for one node.
-static Cluster *new_nest(Clusters *clusters, const Node *node) {
-  Cluster *nest = NEW(clusters->arena, Cluster);
+static FusedGroup *new_nest(Fusion *fusion, const Node *node) {
+  FusedGroup *nest = NEW(fusion->arena, FusedGroup);
   nest->rank = shape_squeezed(node_domain(node), nest->extents);
   nest->inner = serial_axes(node);
   nest->terms = node->op->primitive == PRIMITIVE_MAP ? terms_of_map(node) : 3;
@@ -196,7 +196,7 @@ static Cluster *new_nest(Clusters *clusters, const Node *node) {
 }
 
 // Moves the nodes of `from` into `to`, if the two agree on their inner axes and there is room.
-static bool absorb(Clusters *clusters, Cluster *to, Cluster *from, int saved) {
+static bool absorb(Fusion *fusion, FusedGroup *to, FusedGroup *from, int saved) {
   if ((to->inner && from->inner && to->inner != from->inner) ||
       to->terms + from->terms - saved > MAX_NEST_TERMS ||
       to->accesses + from->accesses - saved > MAX_NEST_ACCESSES ||
@@ -209,22 +209,22 @@ static bool absorb(Clusters *clusters, Cluster *to, Cluster *from, int saved) {
   to->forms += from->forms - saved;
   to->rank = from->rank;
   memcpy(to->extents, from->extents, sizeof to->extents);
-  cluster_add(clusters, to, from->nodes.items, from->nodes.count);
+  group_add(fusion, to, from->nodes.items, from->nodes.count);
   return true;
 }
 
-static bool same_extents(const Cluster *a, const Cluster *b) {
+static bool same_extents(const FusedGroup *a, const FusedGroup *b) {
   return a->rank == b->rank &&
          memcmp(a->extents, b->extents, (size_t)a->rank * sizeof *a->extents) == 0;
 }
 
 // Of two operands in nests that cannot merge, the one with the larger nest should stay in
 // registers.
-static int leading_operand(const Clusters *clusters, const Node *node) {
+static int leading_operand(const Fusion *fusion, const Node *node) {
   int leader = 0;
   int rank = -1;
   for (int i = 0; i < node->input_count; i++) {
-    const Cluster *other = producer(clusters, node->inputs[i]);
+    const FusedGroup *other = producer(fusion, node->inputs[i]);
     if (other && !other->closed && other->rank > rank) {
       leader = i;
       rank = other->rank;
@@ -233,109 +233,112 @@ static int leading_operand(const Clusters *clusters, const Node *node) {
   return leader;
 }
 
-static void join_nest(Clusters *clusters, const Node *node) {
+static void join_nest(Fusion *fusion, const Node *node) {
   AxisSet axes[3] = {0};
   for (int i = 0; i < node->input_count; i++) {
-    Cluster *other = producer(clusters, node->inputs[i]);
-    if (other && !other->closed && !fits_nest(clusters, node, i, &axes[i])) {
+    FusedGroup *other = producer(fusion, node->inputs[i]);
+    if (other && !other->closed && !fits_nest(fusion, node, i, &axes[i])) {
       other->closed = true;
     }
   }
-  Cluster *nest = new_nest(clusters, node);
+  FusedGroup *nest = new_nest(fusion, node);
   AxisSet own = all_axes(nest);
-  int leader = leading_operand(clusters, node);
+  int leader = leading_operand(fusion, node);
   for (int k = 0; k < node->input_count; k++) {
     int i = (leader + k) % node->input_count;
-    Cluster *other = producer(clusters, node->inputs[i]);
+    FusedGroup *other = producer(fusion, node->inputs[i]);
     if (!other || other->closed || other == nest) {
       continue;
     }
     bool agrees = nest->nodes.count == 0 || (same_extents(nest, other) && axes[i] == own);
     // The operand is in registers, so the load that was allowed for is saved.
-    if (agrees && absorb(clusters, nest, other, 1)) {
+    if (agrees && absorb(fusion, nest, other, 1)) {
       own = axes[i];
     }
     other->closed = true;
   }
-  cluster_add(clusters, nest, &node, 1);
+  group_add(fusion, nest, &node, 1);
   Primitive primitive = node->op->primitive;
-  clusters->axes[node_result(node)->id] =
+  fusion->axes[node_result(node)->id] =
       primitive == PRIMITIVE_REDUCE ? own & ~serial_axes(node) : own;
   nest->closed = primitive == PRIMITIVE_SCATTER || primitive == PRIMITIVE_UNVIEW;
 }
 
-static void close_producers(const Clusters *clusters, const Node *node) {
+static void close_producers(const Fusion *fusion, const Node *node) {
   for (int i = 0; i < node->input_count; i++) {
-    Cluster *other = producer(clusters, node->inputs[i]);
+    FusedGroup *other = producer(fusion, node->inputs[i]);
     if (other) {
       other->closed = true;
     }
   }
 }
 
-static void trace_values(Clusters *clusters, const Node *node) {
+static void trace_values(Fusion *fusion, const Node *node) {
   const Value *result = node_result(node);
-  clusters->base[result->id] = clusters->aliased[result->id] = result;
+  fusion->base[result->id] = fusion->aliased[result->id] = result;
   if (node_is_layout(node)) {
     const Value *from = node->inputs[0];
-    clusters->base[result->id] = clusters->base[from->id];
+    fusion->base[result->id] = fusion->base[from->id];
     int64_t extents[MAX_RANK];
     int rank = shape_squeezed(from->type.shape, extents);
     if (node->op->primitive == PRIMITIVE_RESHAPE && has_extents(node_shape(node), rank, extents)) {
-      clusters->aliased[result->id] = clusters->aliased[from->id];
+      fusion->aliased[result->id] = fusion->aliased[from->id];
     }
   }
   for (int i = 0; i < node->input_count; i++) {
-    list_push(clusters->arena, &clusters->users[node->inputs[i]->id], node);
+    list_push(fusion->arena, &fusion->users[node->inputs[i]->id], node);
   }
 }
 
-static void place_node(Clusters *clusters, const Node *node) {
-  if (!clusters->of_node[node->id] && belongs_in_nest(node)) {
-    join_nest(clusters, node);
+static void place_node(Fusion *fusion, const Node *node) {
+  if (!fusion->of_node[node->id] && belongs_in_nest(node)) {
+    join_nest(fusion, node);
     return;
   }
-  close_producers(clusters, node);
-  if (!clusters->of_node[node->id]) {
-    Cluster *single = NEW(clusters->arena, Cluster);
-    *single = (Cluster){.kind = CLUSTER_SINGLE, .closed = true};
-    cluster_add(clusters, single, &node, 1);
+  close_producers(fusion, node);
+  if (!fusion->of_node[node->id]) {
+    FusedGroup *single = NEW(fusion->arena, FusedGroup);
+    *single = (FusedGroup){.kind = GROUP_SINGLE, .closed = true};
+    group_add(fusion, single, &node, 1);
   }
 }
 
-static void order_and_find_escapes(Clusters *clusters) {
-  const Graph *graph = clusters->graph;
+static void order_and_find_escapes(Fusion *fusion) {
+  const Graph *graph = fusion->graph;
   for (int id = 0; id < graph->nodes.count; id++) {
     const Node *node = graph->nodes.items[id];
-    Cluster *cluster = clusters->of_node[id];
-    for (int i = 0; cluster && i < node->input_count; i++) {
-      if (producer(clusters, node->inputs[i]) != cluster) {
-        clusters->escapes[clusters->base[node->inputs[i]->id]->id] = true;
+    FusedGroup *group = fusion->of_node[id];
+    for (int i = 0; group && i < node->input_count; i++) {
+      if (producer(fusion, node->inputs[i]) != group) {
+        fusion->escapes[fusion->base[node->inputs[i]->id]->id] = true;
       }
     }
-    if (cluster && cluster->nodes.items[cluster->nodes.count - 1] == node) {
-      list_push(clusters->arena, &clusters->order, cluster);
+    if (group && group->nodes.items[group->nodes.count - 1] == node) {
+      list_push(fusion->arena, &fusion->order, group);
     }
   }
 }
 
-static void mark_results(Clusters *clusters) {
-  const Graph *graph = clusters->graph;
+static void mark_results(Fusion *fusion) {
+  const Graph *graph = fusion->graph;
   for (int i = 0; i < graph->outputs.count; i++) {
-    clusters->escapes[clusters->base[graph->outputs.items[i].value->id]->id] = true;
+    fusion->escapes[fusion->base[graph->outputs.items[i].value->id]->id] = true;
   }
   for (int i = 0; i < graph->assignments.count; i++) {
-    clusters->escapes[clusters->base[graph->assignments.items[i].value->id]->id] = true;
+    fusion->escapes[fusion->base[graph->assignments.items[i].value->id]->id] = true;
   }
 }
 
-Clusters find_clusters(Arena *arena, const Graph *graph, const bool *fixed, const Target *target) {
-  Clusters clusters = {
+const Fusion *fusion_find(Arena *arena, const Graph *graph, const bool *fixed, FusionPays *pays,
+                          const void *context) {
+  Fusion fusion = {
       .arena = arena,
       .graph = graph,
-      .of_node = NEW_ARRAY(arena, Cluster *, graph->nodes.count),
+      .pays = pays,
+      .context = context,
+      .of_node = NEW_ARRAY(arena, FusedGroup *, graph->nodes.count),
       .fixed = fixed,
-      .users = NEW_ARRAY(arena, ClusterNodes, graph->value_count),
+      .users = NEW_ARRAY(arena, NodeList, graph->value_count),
       .base = NEW_ARRAY(arena, const Value *, graph->value_count),
       .aliased = NEW_ARRAY(arena, const Value *, graph->value_count),
       .axes = NEW_ARRAY(arena, AxisSet, graph->value_count),
@@ -344,17 +347,17 @@ Clusters find_clusters(Arena *arena, const Graph *graph, const bool *fixed, cons
   const bool *live = graph_live_nodes(arena, graph);
   for (int id = 0; id < graph->nodes.count; id++) {
     if (live[id]) {
-      trace_values(&clusters, graph->nodes.items[id]);
+      trace_values(&fusion, graph->nodes.items[id]);
     }
   }
-  mark_results(&clusters);
-  cluster_contractions(&clusters, live, target);
+  mark_results(&fusion);
+  fuse_contractions(&fusion, live);
   for (int id = 0; id < graph->nodes.count; id++) {
     const Node *node = graph->nodes.items[id];
     if (live[id] && node->op->primitive != PRIMITIVE_SOURCE && !node_is_layout(node)) {
-      place_node(&clusters, node);
+      place_node(&fusion, node);
     }
   }
-  order_and_find_escapes(&clusters);
-  return clusters;
+  order_and_find_escapes(&fusion);
+  return COPY_ARRAY(arena, Fusion, &fusion, 1);
 }

@@ -37,11 +37,11 @@ int terms_convert(Terms list, int term, DType dtype) {
 
 static DType operand_dtype(const Node *node, int index) {
   bool is_condition = node->op->scalar == SCALAR_SELECT && index == 0;
-  return is_condition ? DTYPE_BOOL : dtype_at_run_time(map_operand_dtype(node));
+  return is_condition ? DTYPE_BOOL : map_operand_dtype(node);
 }
 
 int terms_add_map(Terms list, const Node *node, const int *operands) {
-  DType dtype = dtype_at_run_time(node_result(node)->type.dtype);
+  DType dtype = node_result(node)->type.dtype;
   if (node->op->scalar == SCALAR_CAST) {
     return terms_convert(list, operands[0], dtype);
   }
@@ -55,7 +55,7 @@ int terms_add_map(Terms list, const Node *node, const int *operands) {
 int terms_of_map(const Node *node) {
   int count = 1;
   for (int i = 0; i < node->input_count; i++) {
-    count += dtype_at_run_time(node->inputs[i]->type.dtype) != operand_dtype(node, i);
+    count += node->inputs[i]->type.dtype != operand_dtype(node, i);
   }
   return count;
 }
@@ -65,6 +65,6 @@ bool value_as_term(const Value *value, Term *term) {
   if (!value_is_uniform(value, &number)) {
     return false;
   }
-  *term = term_number(dtype_at_run_time(value->type.dtype), number);
+  *term = term_number(value->type.dtype, number);
   return true;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/graph.h"
-#include "plan/formula.h"
+#include "plan/fusion/formula.h"
 
 typedef struct {
   Term *terms;

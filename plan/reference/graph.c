@@ -1,7 +1,9 @@
-// The plain plan: every node of the decomposed graph in turn, used or not, on row-major tensors.
-// Nothing is fused or folded, so each group executes what its node's definition says.
-#include "passes/transform/rewrite.h"
+// The reference target: every node of the decomposed graph in turn, used or not, on row-major
+// tensors. Nothing is fused or folded, so each group executes what its node's definition says.
+
 #include "plan/reference/loops.h"
+
+#include "plan/target.h"
 
 typedef struct {
   Plan *plan;
@@ -42,7 +44,7 @@ static void plan_node(Planner *planner, const Node *node) {
   }
   plan_begin_group(plan, node);
   int first_step = plan->steps.count;
-  plan_plain_step(plan, node, node_operands(planner, plan->arena, node), *result);
+  reference_add_step(plan, node, node_operands(planner, plan->arena, node), *result);
   if (!node->constant) {
     keep_in_the_run(plan, first_step);
   }
@@ -54,12 +56,12 @@ static void copy_outputs_of(Planner *planner, const Node *node) {
     const Value *value = graph->outputs.items[i].value;
     if (value->node == node) {
       plan_begin_group(planner->plan, node);
-      nest_copy(planner->plan, &planner->places[value->id], NULL, &planner->outputs[i]);
+      loops_copy(planner->plan, &planner->places[value->id], NULL, &planner->outputs[i]);
     }
   }
 }
 
-// All values are read before any target is written, since one may be another's target.
+// All values are read before any weight is written, since one may be another's weight.
 static void plan_assignments(Planner *planner, Phase phase) {
   Plan *plan = planner->plan;
   const Graph *graph = plan->graph;
@@ -69,25 +71,22 @@ static void plan_assignments(Planner *planner, Phase phase) {
     if (place->buffer->kind == BUFFER_SOURCE) {
       plan_begin_group(plan, value->node)->phase = phase;
       Placed saved = plan_tensor(plan, value->type);
-      nest_copy(plan, place, NULL, &saved);
+      loops_copy(plan, place, NULL, &saved);
       *place = saved;
     }
   }
   for (int i = 0; i < graph->assignments.count; i++) {
     Assignment assignment = graph->assignments.items[i];
     plan_begin_group(plan, assignment.value->node)->phase = phase;
-    Placed target = plan_source(plan, assignment.target);
-    nest_copy(plan, &planner->places[assignment.value->id], NULL, &target);
+    Placed weight = plan_source(plan, assignment.weight);
+    loops_copy(plan, &planner->places[assignment.value->id], NULL, &weight);
   }
 }
 
-Plan *plan_plain(Arena *arena, const Graph *graph, const Target *target, Diags *diags,
-                 const Limits *limits) {
-  graph = graph_decompose(arena, graph, NULL, NULL, diags, limits);
-  if (!graph || !plan_can_address(graph, diags)) {
-    return NULL;
-  }
-  Plan *plan = plan_new(arena, graph, target, false);
+static void add_steps(Plan *plan, const Fusion *fusion) {
+  (void)fusion;
+  Arena *arena = plan->arena;
+  const Graph *graph = plan->graph;
   Planner planner = {.plan = plan,
                      .places = NEW_ARRAY(arena, Placed, graph->value_count),
                      .outputs = NEW_ARRAY(arena, Placed, graph->outputs.count)};
@@ -103,6 +102,7 @@ Plan *plan_plain(Arena *arena, const Graph *graph, const Target *target, Diags *
     last_phase = node->phase > last_phase ? node->phase : last_phase;
   }
   plan_assignments(&planner, last_phase);
-  plan_finish(plan, false);
-  return plan;
 }
+
+const Target target_reference = {.widens = true, .add_steps = add_steps};
+const Target target_cuda = {.on_gpu = true, .widens = true, .add_steps = add_steps};

@@ -1,35 +1,35 @@
-// Each primitive as the loop nests of its definition in ir/primitive.h.
+// Each primitive as the loops of its definition in ir/primitive.h.
 #include "ir/ops/elementwise.h"
 #include "plan/reference/loops.h"
 
 #include <assert.h>
 
 static void plan_iota(Plan *plan, const Placed *result) {
-  NestBuilder builder;
-  nest_begin(&builder, NEST_IOTA, result->dims, result->rank);
-  nest_add_tensor(&builder, result);
-  nest_end(&builder, plan);
+  LoopsBuilder builder;
+  loops_begin(&builder, BODY_IOTA, result->dims, result->rank);
+  loops_add_tensor(&builder, result);
+  loops_end(&builder, plan);
 }
 
 static void plan_map(Plan *plan, const Node *node, const Placed *operands, const Placed *result) {
-  NestBuilder builder;
-  nest_begin(&builder, NEST_MAP, result->dims, result->rank);
-  ScalarOp scalar = builder.nest.scalar = node->op->scalar;
-  builder.nest.compute = dtype_at_run_time(map_operand_dtype(node));
+  LoopsBuilder builder;
+  loops_begin(&builder, BODY_MAP, result->dims, result->rank);
+  ScalarOp scalar = builder.loops.scalar = node->op->scalar;
+  builder.loops.compute = map_operand_dtype(node);
   builder.flops_per_iteration =
-      dtype_is_float(builder.nest.compute) && scalar != SCALAR_CAST && scalar != SCALAR_SELECT;
-  nest_add_tensor(&builder, result);
+      dtype_is_float(builder.loops.compute) && scalar != SCALAR_CAST && scalar != SCALAR_SELECT;
+  loops_add_tensor(&builder, result);
   for (int i = 0; i < node->input_count; i++) {
-    nest_add_tensor(&builder, &operands[i]);
+    loops_add_tensor(&builder, &operands[i]);
   }
-  nest_end(&builder, plan);
+  loops_end(&builder, plan);
 }
 
 static void plan_reshape(Plan *plan, const Placed *x, const Placed *result) {
   Placed same_elements = *result;
   same_elements.buffer = x->buffer;
   same_elements.offset = x->offset;
-  nest_copy(plan, &same_elements, NULL, result);
+  loops_copy(plan, &same_elements, NULL, result);
 }
 
 // Where in x each element of y lies.
@@ -46,72 +46,72 @@ static void view_positions(const ViewAttrs *view, const Placed *x, const Placed 
 static void plan_view(Plan *plan, const ViewAttrs *view, const Placed *x, const Placed *y) {
   Track positions[MAX_RANK];
   view_positions(view, x, y, positions);
-  NestBuilder builder;
-  nest_begin(&builder, NEST_COPY, y->dims, y->rank);
-  builder.nest.fill = view->fill;
-  nest_add_tensor(&builder, y);
-  nest_follow(&builder, nest_add_untracked(&builder, x), x, positions, true);
-  nest_end(&builder, plan);
+  LoopsBuilder builder;
+  loops_begin(&builder, BODY_COPY, y->dims, y->rank);
+  builder.loops.fill = view->fill;
+  loops_add_tensor(&builder, y);
+  loops_follow(&builder, loops_add_untracked(&builder, x), x, positions, true);
+  loops_end(&builder, plan);
 }
 
 static void plan_unview(Plan *plan, const ViewAttrs *view, const Placed *y, const Placed *x) {
-  nest_fill(plan, x, 0);
+  loops_fill(plan, x, 0);
   Track positions[MAX_RANK];
   view_positions(view, x, y, positions);
-  NestBuilder builder;
-  nest_begin(&builder, NEST_SPREAD, y->dims, y->rank);
-  builder.nest.combine = view->overlaps ? COMBINE_SUM : COMBINE_REPLACE;
+  LoopsBuilder builder;
+  loops_begin(&builder, BODY_UNVIEW, y->dims, y->rank);
+  builder.loops.combine = view->overlaps ? COMBINE_SUM : COMBINE_REPLACE;
   builder.flops_per_iteration = view->overlaps && dtype_is_float(x->dtype);
   for (int loop = 0; view->overlaps && loop < y->rank; loop++) {
     if (!loop_owns_an_axis(positions, x->rank, loop, y->rank)) {
-      builder.nest.roles[loop] = LOOP_SEQUENTIAL;
+      builder.loops.roles[loop] = LOOP_SEQUENTIAL;
     }
   }
-  Track *target = nest_add_untracked(&builder, x);
-  nest_add_tensor(&builder, y);
-  nest_follow(&builder, target, x, positions, true);
-  nest_end(&builder, plan);
+  Track *destination = loops_add_untracked(&builder, x);
+  loops_add_tensor(&builder, y);
+  loops_follow(&builder, destination, x, positions, true);
+  loops_end(&builder, plan);
 }
 
 static void plan_concat(Plan *plan, const Node *node, const Placed *operands, Placed part) {
   int64_t dim = ((const ConcatAttrs *)node->attrs)->dim;
   for (int i = 0; i < node->input_count; i++) {
     part.dims[dim] = operands[i].dims[dim];
-    nest_copy(plan, &operands[i], NULL, &part);
+    loops_copy(plan, &operands[i], NULL, &part);
     part.offset += part.dims[dim] * part.strides[dim];
   }
 }
 
 // Adds a tensor whose axis `dim` is left to the body.
-static void add_tensor_with_axis(NestBuilder *builder, const Placed *tensor, int64_t dim) {
-  builder->nest.axis_strides[builder->nest.tensor_count] = tensor->strides[dim];
-  nest_add_tensor(builder, tensor)->steps[dim] = 0;
+static void add_tensor_with_axis(LoopsBuilder *builder, const Placed *tensor, int64_t dim) {
+  builder->loops.axis_strides[builder->loops.tensor_count] = tensor->strides[dim];
+  loops_add_tensor(builder, tensor)->steps[dim] = 0;
 }
 
 static void plan_gather(Plan *plan, const IndexAttrs *attrs, const Placed *operands,
                         const Placed *result) {
-  NestBuilder builder;
-  nest_begin(&builder, NEST_GATHER, result->dims, result->rank);
-  builder.nest.axis_size = operands[0].dims[attrs->dim];
-  nest_add_tensor(&builder, result);
+  LoopsBuilder builder;
+  loops_begin(&builder, BODY_GATHER, result->dims, result->rank);
+  builder.loops.axis_size = operands[0].dims[attrs->dim];
+  loops_add_tensor(&builder, result);
   add_tensor_with_axis(&builder, &operands[0], attrs->dim);
-  nest_add_tensor(&builder, &operands[1]);
-  nest_end(&builder, plan);
+  loops_add_tensor(&builder, &operands[1]);
+  loops_end(&builder, plan);
 }
 
 static void plan_scatter(Plan *plan, const IndexAttrs *attrs, const Placed *operands,
                          const Placed *result) {
-  nest_copy(plan, &operands[0], NULL, result);
-  NestBuilder builder;
-  nest_begin(&builder, NEST_SCATTER, operands[1].dims, operands[1].rank);
-  builder.nest.roles[attrs->dim] = LOOP_SEQUENTIAL;
-  builder.nest.axis_size = result->dims[attrs->dim];
-  builder.nest.combine = attrs->combine;
+  loops_copy(plan, &operands[0], NULL, result);
+  LoopsBuilder builder;
+  loops_begin(&builder, BODY_SCATTER, operands[1].dims, operands[1].rank);
+  builder.loops.roles[attrs->dim] = LOOP_SEQUENTIAL;
+  builder.loops.axis_size = result->dims[attrs->dim];
+  builder.loops.combine = attrs->combine;
   builder.flops_per_iteration = attrs->combine != COMBINE_REPLACE && dtype_is_float(result->dtype);
   add_tensor_with_axis(&builder, result, attrs->dim);
-  nest_add_tensor(&builder, &operands[1]);
-  nest_add_tensor(&builder, &operands[2]);
-  nest_end(&builder, plan);
+  loops_add_tensor(&builder, &operands[1]);
+  loops_add_tensor(&builder, &operands[2]);
+  loops_end(&builder, plan);
 }
 
 // Long sums of floats are kept in f64, since this code is what the fast code is judged by.
@@ -124,49 +124,49 @@ static DType running_dtype(Combine combine, const Placed *x, const Placed *resul
 
 static void plan_reduce(Plan *plan, const ReduceAttrs *attrs, const Placed *x,
                         const Placed *result) {
-  NestBuilder builder;
-  nest_begin(&builder, NEST_REDUCE, x->dims, x->rank);
+  LoopsBuilder builder;
+  loops_begin(&builder, BODY_REDUCE, x->dims, x->rank);
   for (int i = 0; i < attrs->axes.count; i++) {
-    builder.nest.roles[attrs->axes.items[i]] = LOOP_SEQUENTIAL;
+    builder.loops.roles[attrs->axes.items[i]] = LOOP_SEQUENTIAL;
   }
-  builder.nest.combine = attrs->combine;
-  builder.nest.compute = running_dtype(attrs->combine, x, result);
+  builder.loops.combine = attrs->combine;
+  builder.loops.compute = running_dtype(attrs->combine, x, result);
   builder.flops_per_iteration = dtype_is_float(x->dtype);
-  nest_add_tensor(&builder, result);
-  nest_add_tensor(&builder, x);
-  nest_end(&builder, plan);
+  loops_add_tensor(&builder, result);
+  loops_add_tensor(&builder, x);
+  loops_end(&builder, plan);
 }
 
-// Begins a nest with one iteration for each line of x along `dim`.
-static void begin_lines(NestBuilder *builder, NestBody body, const Placed *x, int64_t dim,
+// Begins loops with one iteration for each line of x along `dim`.
+static void begin_lines(LoopsBuilder *builder, LoopBody body, const Placed *x, int64_t dim,
                         const Placed *result) {
-  nest_begin(builder, body, x->dims, x->rank);
-  builder->nest.extents[dim] = result->dims[dim] > 0;
-  builder->nest.axis_size = x->dims[dim];
+  loops_begin(builder, body, x->dims, x->rank);
+  builder->loops.extents[dim] = result->dims[dim] > 0;
+  builder->loops.axis_size = x->dims[dim];
   builder->flops_per_iteration = dtype_is_float(x->dtype) ? (double)x->dims[dim] : 0;
   add_tensor_with_axis(builder, result, dim);
   add_tensor_with_axis(builder, x, dim);
 }
 
 static void plan_scan(Plan *plan, const ReduceAttrs *attrs, const Placed *x, const Placed *result) {
-  NestBuilder builder;
-  begin_lines(&builder, NEST_SCAN, x, attrs->axes.items[0], result);
-  builder.nest.combine = attrs->combine;
-  builder.nest.compute = running_dtype(attrs->combine, x, result);
-  nest_end(&builder, plan);
+  LoopsBuilder builder;
+  begin_lines(&builder, BODY_SCAN, x, attrs->axes.items[0], result);
+  builder.loops.combine = attrs->combine;
+  builder.loops.compute = running_dtype(attrs->combine, x, result);
+  loops_end(&builder, plan);
 }
 
 static void plan_top(Plan *plan, const TopAttrs *attrs, const Placed *x, const Placed *result) {
-  NestBuilder builder;
-  begin_lines(&builder, NEST_TOP, x, attrs->dim, result);
-  builder.nest.combine = attrs->smallest ? COMBINE_ARGMIN : COMBINE_ARGMAX;
-  builder.nest.compute = x->dtype;
-  builder.nest.k = attrs->k;
+  LoopsBuilder builder;
+  begin_lines(&builder, BODY_TOP, x, attrs->dim, result);
+  builder.loops.combine = attrs->smallest ? COMBINE_ARGMIN : COMBINE_ARGMAX;
+  builder.loops.compute = x->dtype;
+  builder.loops.k = attrs->k;
   builder.flops_per_iteration *= (double)attrs->k;
-  nest_end(&builder, plan);
+  loops_end(&builder, plan);
 }
 
-void plan_plain_step(Plan *plan, const Node *node, const Placed *operands, Placed result) {
+void reference_add_step(Plan *plan, const Node *node, const Placed *operands, Placed result) {
   switch (node->op->primitive) {
   case PRIMITIVE_IOTA:
     plan_iota(plan, &result);
@@ -205,7 +205,7 @@ void plan_plain_step(Plan *plan, const Node *node, const Placed *operands, Place
   case PRIMITIVE_CONVOLVE:
   case PRIMITIVE_CONVOLVE_TRANSPOSED:
   case PRIMITIVE_CONVOLVE_FILTER:
-    plan_plain_product(plan, node, operands, result);
+    reference_add_product(plan, node, operands, result);
     break;
   case PRIMITIVE_NONE:
   case PRIMITIVE_SOURCE:

@@ -1,11 +1,13 @@
-// Contractions and convolutions as one nest, `sums += a · b`, between copies:
+// Contractions and convolutions as one kernel, `sums += a · b`, between copies:
 //
 //   1. An operand is copied if it must be padded with zeros, or turned to suit the vector loop.
 //   2. The sums start as zeros, in f64 or i64, and uncropped if the windows reach past the result.
 //   3. They are converted into the result.
 //
-// So the nest itself tests no bounds, and executes exactly the multiply-adds of the definition.
+// So that kernel tests no bounds, and executes exactly the multiply-adds of the definition.
 #include "plan/reference/loops.h"
+
+#include "plan/target.h"
 
 #include <math.h>
 
@@ -19,7 +21,7 @@ typedef struct {
 
 typedef struct {
   int loop_count;
-  int64_t extents[MAX_NEST_LOOPS];
+  int64_t extents[MAX_LOOPS];
   Factor factors[FACTOR_COUNT]; // The result, then the operands.
 } Product;
 
@@ -158,8 +160,7 @@ static void allocate(Plan *plan, Placed *tensor, int last_axis) {
     stride *= axis == last_axis ? 1 : tensor->dims[axis];
     stride = stride < too_many ? stride : too_many;
   }
-  tensor->buffer =
-      plan_buffer(plan, (int64_t)stride * (int64_t)dtype_run_time_bytes(tensor->dtype));
+  tensor->buffer = plan_buffer(plan, (int64_t)stride * (int64_t)dtype_bytes(tensor->dtype));
 }
 
 static void stage_operand(Plan *plan, const Product *product, Factor *operand, int vector_loop) {
@@ -172,27 +173,27 @@ static void stage_operand(Plan *plan, const Product *product, Factor *operand, i
   }
   if (needed) {
     allocate(plan, &stage.tensor, last_axis);
-    nest_copy(plan, &operand->tensor, shift, &stage.tensor);
+    loops_copy(plan, &operand->tensor, shift, &stage.tensor);
     *operand = stage;
   }
 }
 
 static void accumulate(Plan *plan, const Product *product, int vector_loop) {
-  NestBuilder builder;
-  nest_begin(&builder, NEST_MULTIPLY_ADD, product->extents, product->loop_count);
+  LoopsBuilder builder;
+  loops_begin(&builder, BODY_MULTIPLY_ADD, product->extents, product->loop_count);
   for (int loop = 0; loop < product->loop_count; loop++) {
-    builder.nest.roles[loop] = loop == vector_loop             ? LOOP_VECTOR
-                               : is_independent(product, loop) ? LOOP_INDEPENDENT
-                                                               : LOOP_SEQUENTIAL;
+    builder.loops.roles[loop] = loop == vector_loop             ? LOOP_VECTOR
+                                : is_independent(product, loop) ? LOOP_INDEPENDENT
+                                                                : LOOP_SEQUENTIAL;
   }
-  builder.nest.compute = product->factors[RESULT].tensor.dtype;
-  builder.flops_per_iteration = dtype_is_float(builder.nest.compute) ? 2 : 0;
+  builder.loops.compute = product->factors[RESULT].tensor.dtype;
+  builder.flops_per_iteration = dtype_is_float(builder.loops.compute) ? 2 : 0;
   for (int i = 0; i < FACTOR_COUNT; i++) {
     const Factor *factor = &product->factors[i];
-    Track *track = nest_add_untracked(&builder, &factor->tensor);
-    nest_follow(&builder, track, &factor->tensor, factor->positions, false);
+    Track *track = loops_add_untracked(&builder, &factor->tensor);
+    loops_follow(&builder, track, &factor->tensor, factor->positions, false);
   }
-  nest_end(&builder, plan);
+  loops_end(&builder, plan);
 }
 
 static void plan_product(Plan *plan, Product *product) {
@@ -202,10 +203,10 @@ static void plan_product(Plan *plan, Product *product) {
     work *= (double)product->extents[loop];
   }
   if (work == 0) {
-    nest_fill(plan, &result, 0);
+    loops_fill(plan, &result, 0);
     return;
   }
-  int vector_loop = choose_vector_loop(product, work);
+  int vector_loop = plan->target->on_gpu ? -1 : choose_vector_loop(product, work);
   for (int i = 1; i < FACTOR_COUNT; i++) {
     stage_operand(plan, product, &product->factors[i], vector_loop);
   }
@@ -215,15 +216,15 @@ static void plan_product(Plan *plan, Product *product) {
   *sums = staged(product, sums, shift);
   sums->tensor.dtype = dtype_is_float(result.dtype) ? DTYPE_F64 : DTYPE_I64;
   allocate(plan, &sums->tensor, vector_loop < 0 ? NO_AXIS : axis_of_loop(sums, vector_loop));
-  nest_fill(plan, &sums->tensor, 0);
+  loops_fill(plan, &sums->tensor, 0);
   accumulate(plan, product, vector_loop);
   for (int axis = 0; axis < result.rank; axis++) {
     shift[axis] = -shift[axis];
   }
-  nest_copy(plan, &sums->tensor, shift, &result);
+  loops_copy(plan, &sums->tensor, shift, &result);
 }
 
-void plan_plain_product(Plan *plan, const Node *node, const Placed *operands, Placed result) {
+void reference_add_product(Plan *plan, const Node *node, const Placed *operands, Placed result) {
   Product product = {
       .factors = {{.tensor = result}, {.tensor = operands[0]}, {.tensor = operands[1]}}};
   Factor *r = &product.factors[RESULT], *a = &product.factors[1], *b = &product.factors[2];

@@ -11,7 +11,7 @@
 typedef struct {
   const char *text;
   int times;
-} Term;
+} Addend;
 
 static size_t first_term_length(const char *sum) {
   int depth = 0;
@@ -24,13 +24,13 @@ static size_t first_term_length(const char *sum) {
 }
 
 const char *working_text(Arena *arena, Size size) {
-  LIST(Term *) terms = {0};
+  LIST(Addend *) terms = {0};
   Map by_text = {0};
   for (const char *at = size_working_text(arena, size); *at;) {
     size_t length = first_term_length(at);
-    Term *term = map_get_bytes(&by_text, at, length);
+    Addend *term = map_get_bytes(&by_text, at, length);
     if (!term) {
-      term = NEW(arena, Term);
+      term = NEW(arena, Addend);
       term->text = string_copy(arena, at, length);
       map_put_bytes(arena, &by_text, at, length, term);
       list_push(arena, &terms, term);
@@ -40,7 +40,7 @@ const char *working_text(Arena *arena, Size size) {
   }
   Text text = text_new(arena);
   for (int i = 0; i < terms.count; i++) {
-    const Term *term = terms.items[i];
+    const Addend *term = terms.items[i];
     bool bracketed = term->times > 1 && (strstr(term->text, " − ") || strpbrk(term->text, "-/%") ||
                                          strstr(term->text, " mod "));
     text_add(&text, i > 0 ? " + " : "");

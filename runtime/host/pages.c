@@ -7,19 +7,20 @@
 
 enum { HUGE_PAGE = 2 << 20 };
 
+typedef struct {
+  void *mapping;
+  size_t mapping_size;
+} Pages;
+
 static size_t round_up(size_t size, size_t unit) {
   return (size + unit - 1) / unit * unit;
 }
 
-void pages_release(Pages *pages) {
+static void release(void *resource) {
+  Pages *pages = resource;
   if (pages->mapping) {
     munmap(pages->mapping, pages->mapping_size);
   }
-  *pages = (Pages){0};
-}
-
-static void release(void *pages) {
-  pages_release(pages);
 }
 
 static uint8_t *map(Pages *pages, size_t size, int protection) {
@@ -53,12 +54,10 @@ static uint8_t *map_huge(Pages *pages, size_t size) {
   return start;
 }
 
-Pages *pages_new(Arena *arena, size_t size, bool guarded) {
+void *pages_new(Arena *arena, size_t size, bool guarded) {
   Pages *pages = NEW(arena, Pages);
   arena_defer(arena, release, pages);
-  pages->size = size;
-  pages->data = guarded             ? map_guarded(pages, size)
-                : size >= HUGE_PAGE ? map_huge(pages, size)
-                                    : map(pages, size + 1, PROT_READ | PROT_WRITE);
-  return pages->data ? pages : NULL;
+  return guarded             ? map_guarded(pages, size)
+         : size >= HUGE_PAGE ? map_huge(pages, size)
+                             : map(pages, size + 1, PROT_READ | PROT_WRITE);
 }

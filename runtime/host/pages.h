@@ -3,14 +3,6 @@
 
 #include "support/arena.h"
 
-typedef struct {
-  uint8_t *data; // Zeros, aligned for any vector; null once released.
-  size_t size;
-  void *mapping;
-  size_t mapping_size;
-} Pages;
-
-// Released with the arena, or earlier. Null if the system has no more. If `guarded`, reading or
-// writing 64 bytes or more past the end faults.
-Pages *pages_new(Arena *arena, size_t size, bool guarded);
-void pages_release(Pages *pages);
+// Zeros, aligned for any vector, that go with the arena. Null if the system has no more. If
+// `guarded`, reading or writing 64 bytes or more past the end faults.
+void *pages_new(Arena *arena, size_t size, bool guarded);

@@ -6,7 +6,7 @@
 // Workers spin between jobs, which follow each other within microseconds, and sleep after a while.
 #include "runtime/host/pool.h"
 
-#include "runtime/host/machine.h"
+#include "runtime/clock.h"
 
 #include <pthread.h>
 #include <sched.h>

@@ -1,54 +1,52 @@
 #include "runtime/measure/probe.h"
 
-#include "runtime/host/pages.h"
-
 #include <math.h>
-#include <string.h>
 
 enum { BURSTS = 4, TASKS_PER_THREAD = 32, SWEEPS = 3 };
 enum { LEAST_SWEEP_BYTES = 64 << 20, MOST_SWEEP_BYTES = 512 << 20 };
 
-struct Probe {
-  Arena *arena;
-  const Machine *machine;
-  Target host;                // The machine may be planning for another CPU.
-  KernelFunction **functions; // By kind.
-  KernelFrame *frames;
+static const Kernel kernels[PROBE_COUNT] = {
+    {.family = KERNEL_PROBE, .kind = PROBE_FMA, .id = PROBE_FMA, .name = "probe_fma"},
+    {.family = KERNEL_PROBE, .kind = PROBE_READ, .id = PROBE_READ, .name = "probe_read"},
+    {.family = KERNEL_PROBE, .kind = PROBE_COPY, .id = PROBE_COPY, .name = "probe_copy"},
 };
 
-Probe *probe_new(Arena *arena, const Machine *machine, Diags *diags) {
-  const Kernel *kernels[] = {
-      &(Kernel){.family = KERNEL_PROBE, .kind = PROBE_FMA, .name = "probe_fma"},
-      &(Kernel){.family = KERNEL_PROBE, .kind = PROBE_READ, .name = "probe_read"},
-      &(Kernel){.family = KERNEL_PROBE, .kind = PROBE_COPY, .name = "probe_copy"},
-  };
+struct Probe {
+  Arena *arena;
+  const Device *device;
+  Cpu host; // The device's plans may be tiled for another CPU.
+  Module *module;
+};
+
+Probe *probe_new(Arena *arena, const Device *device, Diags *diags) {
+  const Kernel *all[] = {&kernels[PROBE_FMA], &kernels[PROBE_READ], &kernels[PROBE_COPY]};
   Probe *probe = NEW(arena, Probe);
-  *probe = (Probe){.arena = arena, .machine = machine, .host = target_host()};
-  CodeRequest request = {.kernels = kernels, .kernel_count = PROBE_COUNT, .target = &probe->host};
-  probe->frames = machine_frames(arena, machine, BUFFER_ALIGNMENT, diags);
-  probe->functions = probe->frames ? machine->backend->compile(arena, &request, diags) : NULL;
-  return probe->functions ? probe : NULL;
+  *probe = (Probe){.arena = arena, .device = device, .host = cpu_host()};
+  CodeRequest request = {.kernels = all, .kernel_count = PROBE_COUNT, .cpu = &probe->host};
+  probe->module = device->load(device, arena, &request, diags);
+  return probe->module ? probe : NULL;
 }
 
-static double best_seconds(Probe *probe, const Job *job, int tries) {
+// Nothing can make the launch of a probe fail.
+static double best_seconds(Probe *probe, ProbeKind kind, int64_t tasks, Launch launch, int tries) {
+  Kernel kernel = kernels[kind];
+  kernel.task_count = tasks;
+  launch.kernel = &kernel;
   double best = INFINITY;
   for (int i = 0; i < tries; i++) {
-    double start = clock_seconds();
-    pool_run(probe->machine->pool, job, probe->frames);
-    best = fmin(best, clock_seconds() - start);
+    Completion completion = {0};
+    probe->device->launch(probe->module, &launch, 1, &completion, &(Diags){.arena = probe->arena});
+    best = fmin(best, completion.seconds);
   }
   return best;
 }
 
 double probe_peak(Probe *probe, bool one_thread) {
-  float factors[BUFFER_ALIGNMENT / sizeof(float)] = {0.5F};
-  int threads = one_thread ? 1 : probe->machine->target.threads;
-  Job job = {.function = probe->functions[PROBE_FMA],
-             .arguments = (void *[]){NULL, factors},
-             .task_count = (int64_t)TASKS_PER_THREAD * threads,
-             .alone = one_thread};
+  float factors[LINE_FLOATS] = {0.5F};
+  int64_t tasks = (int64_t)TASKS_PER_THREAD * (one_thread ? 1 : probe->device->cpu.threads);
+  Launch launch = {.arguments = (void *[]){NULL, factors}, .alone = one_thread};
   double flops_per_task = 2.0 * PROBE_ROUNDS * probe_sum_count(&probe->host) * probe->host.lanes;
-  return flops_per_task * (double)job.task_count / best_seconds(probe, &job, BURSTS);
+  return flops_per_task * (double)tasks / best_seconds(probe, PROBE_FMA, tasks, launch, BURSTS);
 }
 
 double probe_bandwidth(Probe *probe) {
@@ -57,15 +55,15 @@ double probe_bandwidth(Probe *probe) {
   int64_t half_blocks =
       (wanted < MOST_SWEEP_BYTES ? wanted : MOST_SWEEP_BYTES) / 2 / PROBE_BLOCK_BYTES;
   size_t half = (size_t)half_blocks * PROBE_BLOCK_BYTES;
-  Pages *pages = pages_new(probe->arena, 2 * half, false);
-  if (!pages) {
-    return 0;
+  Arena *arena = arena_child(probe->arena);
+  uint8_t *data = probe->device->allocate(probe->device, arena, 2 * half, &(Diags){.arena = arena});
+  double seconds = INFINITY;
+  if (data) {
+    memset(data, 0, 2 * half); // Untouched pages would all be the same one.
+    Launch launch = {.arguments = (void *[]){data + half, data}};
+    seconds = fmin(best_seconds(probe, PROBE_READ, 2 * half_blocks, launch, SWEEPS),
+                   best_seconds(probe, PROBE_COPY, half_blocks, launch, SWEEPS));
   }
-  memset(pages->data, 0, 2 * half); // Untouched pages would all be the same one.
-  void *arguments[] = {pages->data + half, pages->data};
-  Job read = {probe->functions[PROBE_READ], arguments, 2 * half_blocks, false};
-  Job copy = {probe->functions[PROBE_COPY], arguments, half_blocks, false};
-  double seconds = fmin(best_seconds(probe, &read, SWEEPS), best_seconds(probe, &copy, SWEEPS));
-  pages_release(pages);
+  arena_free(arena);
   return 2 * (double)half / seconds;
 }

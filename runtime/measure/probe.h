@@ -1,7 +1,7 @@
 // Measures what the machine can do, with kernels that do nothing else.
 #pragma once
 
-#include "runtime/host/machine.h"
+#include "runtime/device.h"
 
 typedef enum {
   PROBE_FMA,  // A task is PROBE_ROUNDS rounds of independent multiply-adds, in registers.
@@ -11,8 +11,8 @@ typedef enum {
 } ProbeKind;
 
 // Two FMA units with a latency of 4 need 8 sums in flight, and four units need 16.
-static inline int probe_sum_count(const Target *target) {
-  return target->registers * 3 / 4;
+static inline int probe_sum_count(const Cpu *cpu) {
+  return cpu->registers * 3 / 4;
 }
 
 enum { PROBE_ROUNDS = 2048, PROBE_BLOCK_BYTES = 1 << 19 };
@@ -20,7 +20,7 @@ enum { PROBE_ROUNDS = 2048, PROBE_BLOCK_BYTES = 1 << 19 };
 typedef struct Probe Probe;
 
 // Null after an error.
-Probe *probe_new(Arena *arena, const Machine *machine, Diags *diags);
+Probe *probe_new(Arena *arena, const Device *device, Diags *diags);
 
 // The best of a few bursts of a fraction of a millisecond, in FLOPs per second, on all the
 // machine's threads or on one. A busy machine's samples vary fifty-fold, so keep the best of many

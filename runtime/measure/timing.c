@@ -3,10 +3,12 @@
 // it, and the shortest steps are timed again in batches.
 #include "runtime/measure/timing.h"
 
+#include "runtime/clock.h"
+
 #include <math.h>
 #include <stdlib.h>
 
-enum { FEWEST_RUNS = 3, MOST_RUNS = 1000, MOST_STEP_SAMPLES = 1 << 22, BATCH = 32, PROBES = 8 };
+enum { FEWEST_RUNS = 3, MOST_RUNS = 1000, MOST_STEP_SAMPLES = 1 << 22, PROBES = 8 };
 
 static const double SECONDS_TO_TIME = 1, SECONDS_TO_WARM_UP = 0.05, SECONDS_BETWEEN_PROBES = 0.02;
 static const double SHORT_AVERAGE_STEP = 20e-6, SHORT_STEP = 1e-6;
@@ -22,10 +24,10 @@ static double quantile(const double *sorted, int count, double share) {
   return below + (above - below) * (place - floor(place));
 }
 
-Spread spread_of(double *samples, int count) {
+Quartiles quartiles_of(double *samples, int count) {
   qsort(samples, (size_t)count, sizeof *samples, compare_doubles);
-  return (Spread){samples[0], quantile(samples, count, 0.25), quantile(samples, count, 0.5),
-                  quantile(samples, count, 0.75), samples[count - 1]};
+  return (Quartiles){samples[0], quantile(samples, count, 0.25), quantile(samples, count, 0.5),
+                     quantile(samples, count, 0.75), samples[count - 1]};
 }
 
 int runs_to_time(double seconds_per_run) {
@@ -47,9 +49,9 @@ static void sample_peak(const Stopwatch *watch) {
 }
 
 static bool time_whole(Executor *executor, Diags *diags, double *seconds) {
-  double start = clock_seconds();
-  bool ok = executor_run(executor, diags);
-  *seconds = clock_seconds() - start;
+  Completion run = {0};
+  bool ok = executor_run_steps(executor, 0, executor_plan(executor)->steps.count, &run, diags);
+  *seconds = run.seconds;
   return ok;
 }
 
@@ -66,30 +68,16 @@ bool warm_up(Executor *executor, double *seconds, Diags *diags) {
   return true;
 }
 
-static bool time_steps(const Stopwatch *watch) {
-  double start = clock_seconds();
-  for (int s = 0; s < watch->step_count; s++) {
-    if (!executor_run_steps(watch->executor, s, s + 1, watch->diags)) {
-      return false;
-    }
-    watch->timing->step_ends[s] = clock_seconds() - start;
-  }
-  return true;
-}
-
 // A step is repeated where it stands in a run, because only there are its operands alive. One that
 // accumulates then gives wrong values, so faults mean nothing here.
 static void time_short_steps(const Stopwatch *watch, Arena *arena) {
   Diags ignored = {.arena = arena};
   for (int s = 0; s < watch->step_count; s++) {
     double *seconds = &watch->timing->step_seconds[s];
-    int repeats = *seconds < SHORT_STEP ? BATCH : 1;
-    double start = clock_seconds();
-    for (int i = 0; i < repeats; i++) {
-      executor_run_steps(watch->executor, s, s + 1, &ignored);
-    }
-    if (repeats > 1) {
-      *seconds = fmin(*seconds, (clock_seconds() - start) / repeats);
+    int repeats = *seconds < SHORT_STEP ? MOST_REPEATS : 1;
+    Completion batch = {0};
+    if (executor_repeat_step(watch->executor, s, repeats, &batch, &ignored) && repeats > 1) {
+      *seconds = fmin(*seconds, batch.seconds / repeats);
     }
   }
 }
@@ -102,7 +90,8 @@ static bool time_runs(const Stopwatch *watch, Arena *arena, bool steps_are_short
   double *samples = NEW_ARRAY(arena, double, (size_t)steps *(size_t)kept);
   double last_probe = clock_seconds();
   for (int run = 0; run < timing->runs; run++) {
-    if (!time_steps(watch)) {
+    if (!executor_run_steps(watch->executor, 0, steps, &(Completion){.ends = timing->step_ends},
+                            watch->diags)) {
       return false;
     }
     for (int s = 0; s < steps; s++) {
@@ -118,9 +107,9 @@ static bool time_runs(const Stopwatch *watch, Arena *arena, bool steps_are_short
       last_probe = clock_seconds();
     }
   }
-  timing->whole = spread_of(wholes, timing->runs);
+  timing->whole = quartiles_of(wholes, timing->runs);
   for (int s = 0; s < steps; s++) {
-    timing->step_seconds[s] = spread_of(&samples[(ptrdiff_t)s * kept], kept).median;
+    timing->step_seconds[s] = quartiles_of(&samples[(ptrdiff_t)s * kept], kept).median;
   }
   return true;
 }

@@ -7,10 +7,10 @@
 // In seconds.
 typedef struct {
   double min, lower_quartile, median, upper_quartile, max;
-} Spread;
+} Quartiles;
 
 // Sorts the samples. There must be at least one.
-Spread spread_of(double *samples, int count);
+Quartiles quartiles_of(double *samples, int count);
 
 // Runs once, or a few times if that is quick, and gives the shortest time. False after an error.
 bool warm_up(Executor *executor, double *seconds, Diags *diags);
@@ -20,7 +20,7 @@ int runs_to_time(double seconds_per_run);
 
 typedef struct {
   int runs;
-  Spread whole;
+  Quartiles whole;
   double *step_seconds;       // Medians, by step.
   double *step_ends;          // In the last run, since its start.
   double peak, one_core_peak; // FLOPs per second.

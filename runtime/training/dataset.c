@@ -89,7 +89,7 @@ static bool fail_on_element(const Dataset *dataset, const DataColumn *column, in
 // Conversion to an integer type must change no value.
 static bool check_integers(const Dataset *dataset, const DataColumn *column, Diags *diags) {
   const Value *input = input_of(dataset, column);
-  DType wanted = dtype_at_run_time(input->type.dtype);
+  DType wanted = dtype_widened(input->type.dtype);
   Tensor samples = column->samples;
   if (dtype_is_float(wanted) || wanted == samples.type.dtype) {
     return true;
@@ -139,15 +139,17 @@ bool dataset_add_labels(Dataset *dataset, DataColumn column, int64_t classes, Di
 void dataset_add_random(Dataset *dataset, const Graph *decomposed, int input, int batches,
                         uint64_t seed) {
   Type type = dataset->step->inputs.items[input]->type;
-  size_t bytes = (size_t)shape_element_count(type.shape) * dtype_run_time_bytes(type.dtype);
+  DType held = dtype_widened(type.dtype);
+  size_t bytes = (size_t)shape_element_count(type.shape) * dtype_bytes(held);
   char *values = arena_alloc(dataset->arena, (size_t)batches, bytes);
   for (int batch = 0; batch < batches; batch++) {
-    input_fill_random(decomposed, input, seed + (uint64_t)batch, values + (bytes * (size_t)batch));
+    input_fill_random(decomposed, input, seed + (uint64_t)batch, held,
+                      values + (bytes * (size_t)batch));
   }
   dataset->batch_size = shape_extent(type.shape, 0);
   dataset->sample_count = dataset->batch_size * batches;
   Shape shape = shape_with(dataset->arena, type.shape, 0, size_of(dataset->sample_count));
-  Tensor samples = {{dtype_at_run_time(type.dtype), shape}, values};
+  Tensor samples = {{held, shape}, values};
   list_push(dataset->arena, &dataset->columns, (DataColumn){.input = input, .samples = samples});
 }
 
@@ -166,15 +168,15 @@ void dataset_shuffle(Dataset *dataset, Random *random) {
   }
 }
 
-void dataset_fill(const Dataset *dataset, const DataColumn *column, int64_t batch, void *target) {
+void dataset_fill(const Dataset *dataset, const DataColumn *column, int64_t batch, DType held,
+                  void *destination) {
   DType from = column->samples.type.dtype;
-  DType to = dtype_at_run_time(input_of(dataset, column)->type.dtype);
   int64_t elements = shape_element_count(sample_shape(column->samples.type.shape));
   int64_t stored_bytes = elements * (dtype_bits(from) / 8);
-  int64_t filled_bytes = elements * (int64_t)dtype_run_time_bytes(to);
+  int64_t filled_bytes = elements * (int64_t)dtype_bytes(held);
   for (int64_t row = 0; row < dataset->batch_size; row++) {
     int64_t sample = dataset->order[(batch * dataset->batch_size) + row];
-    elements_convert(from, (const char *)column->samples.data + (sample * stored_bytes), to,
-                     (char *)target + (row * filled_bytes), elements);
+    elements_convert(from, (const char *)column->samples.data + (sample * stored_bytes), held,
+                     (char *)destination + (row * filled_bytes), elements);
   }
 }

@@ -31,5 +31,6 @@ void dataset_add_random(Dataset *dataset, const Graph *decomposed, int input, in
 // The samples that do not fill a last batch sit the epoch out.
 int64_t dataset_batch_count(const Dataset *dataset);
 void dataset_shuffle(Dataset *dataset, Random *random);
-// Writes one batch of a column at its input's run-time type.
-void dataset_fill(const Dataset *dataset, const DataColumn *column, int64_t batch, void *target);
+// Writes one batch of a column as elements of type `held`.
+void dataset_fill(const Dataset *dataset, const DataColumn *column, int64_t batch, DType held,
+                  void *destination);

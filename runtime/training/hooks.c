@@ -1,6 +1,6 @@
 #include "runtime/training/hooks.h"
 
-#include "runtime/host/machine.h"
+#include "runtime/clock.h"
 
 #include <inttypes.h>
 #include <math.h>

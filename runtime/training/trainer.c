@@ -30,16 +30,16 @@ static void load_batch(const Trainer *trainer, int64_t batch) {
   const Dataset *dataset = &trainer->dataset;
   for (int i = 0; i < dataset->columns.count; i++) {
     const DataColumn *column = &dataset->columns.items[i];
-    dataset_fill(dataset, column, batch, executor_input(trainer->executor, column->input));
+    DType held = executor_plan(trainer->executor)->inputs.items[column->input].dtype;
+    dataset_fill(dataset, column, batch, held, executor_input(trainer->executor, column->input));
   }
 }
 
 static bool read_loss(Run *run) {
   Trainer *trainer = run->trainer;
   TrainingState *state = &trainer->state;
-  DType dtype = trainer->dataset.step->outputs.items[trainer->loss_output].value->type.dtype;
-  double loss = element_as_real(dtype_at_run_time(dtype),
-                                executor_output(trainer->executor, trainer->loss_output), 0);
+  DType dtype = executor_plan(trainer->executor)->outputs.items[trainer->loss_output].dtype;
+  double loss = element_as_real(dtype, executor_output(trainer->executor, trainer->loss_output), 0);
   if (isfinite(loss)) {
     state->first_loss = state->steps == 0 ? loss : state->first_loss;
     state->loss = loss;

@@ -64,20 +64,20 @@ static int64_t integer_bound(const Graph *graph, const Value *input) {
   return bound < whole_range ? bound : whole_range;
 }
 
-void input_fill_random(const Graph *decomposed, int input, uint64_t seed, void *target) {
+void input_fill_random(const Graph *decomposed, int input, uint64_t seed, DType held,
+                       void *destination) {
   const Value *value = decomposed->inputs.items[input];
-  DType dtype = dtype_at_run_time(value->type.dtype);
   int64_t count = shape_element_count(value->type.shape);
   // By position, so that variants of a model get the same inputs whatever they call them.
   Random random = random_stream(seed + (uint64_t)input, "");
-  if (dtype_is_float(dtype)) {
-    random_fill(&random, (Init){INIT_UNIFORM, 1}, dtype, target, count);
+  if (dtype_is_float(held)) {
+    random_fill(&random, (Init){INIT_UNIFORM, 1}, held, destination, count);
     return;
   }
   // Bools are mostly true, so that a mask seldom hides a whole row.
-  uint64_t bound = dtype == DTYPE_BOOL ? 8 : (uint64_t)integer_bound(decomposed, value);
+  uint64_t bound = held == DTYPE_BOOL ? 8 : (uint64_t)integer_bound(decomposed, value);
   for (int64_t i = 0; i < count; i++) {
-    element_set_integer(dtype, target, i, (int64_t)(random_next(&random) % bound));
+    element_set_integer(held, destination, i, (int64_t)(random_next(&random) % bound));
   }
 }
 
@@ -95,16 +95,17 @@ static int64_t first_changed(Tensor tensor, DType dtype, const void *converted) 
   return -1;
 }
 
-bool input_fill(const Value *input, Tensor tensor, const char *path, void *target, Diags *diags) {
+bool input_fill(const Value *input, Tensor tensor, const char *path, DType held, void *destination,
+                Diags *diags) {
   Arena *arena = diags->arena;
   Type type = input->type;
   if (!shape_equal(tensor.type.shape, type.shape)) {
     return diag_fail(diags, span_of_file(arena, path), "input '%s' is %s, but this file holds %s",
                      input->node->name, type_text(arena, type), type_text(arena, tensor.type));
   }
-  DType dtype = dtype_at_run_time(type.dtype);
-  elements_convert(tensor.type.dtype, tensor.data, dtype, target, shape_element_count(type.shape));
-  int64_t changed = first_changed(tensor, dtype, target);
+  elements_convert(tensor.type.dtype, tensor.data, held, destination,
+                   shape_element_count(type.shape));
+  int64_t changed = first_changed(tensor, held, destination);
   return changed < 0 || diag_fail(diags, span_of_file(arena, path),
                                   "input '%s' is %s, which cannot hold element %lld, %.9g",
                                   input->node->name, dtype_name(type.dtype), (long long)changed,

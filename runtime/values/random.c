@@ -22,30 +22,30 @@ static float normal_from(uint64_t bits) {
   return (float)sum * (sqrtf(3.0F / 4) * 0x1p-15F);
 }
 
-static void fill_floats(Random *random, Init init, float *target, int64_t count) {
+static void fill_floats(Random *random, Init init, float *destination, int64_t count) {
   Random local = *random;
   float scale = (float)init.scale;
   for (int64_t i = 0; i < count;) {
     uint64_t bits = random_next(&local);
     if (init.kind == INIT_NORMAL) {
-      target[i++] = scale * normal_from(bits);
+      destination[i++] = scale * normal_from(bits);
       continue;
     }
-    target[i++] = scale * uniform_from((uint32_t)bits);
+    destination[i++] = scale * uniform_from((uint32_t)bits);
     if (i < count) {
-      target[i++] = scale * uniform_from((uint32_t)(bits >> 32));
+      destination[i++] = scale * uniform_from((uint32_t)(bits >> 32));
     }
   }
   *random = local;
 }
 
-void random_fill(Random *random, Init init, DType dtype, void *target, int64_t count) {
+void random_fill(Random *random, Init init, DType dtype, void *destination, int64_t count) {
   enum { CHUNK = 1024 };
   if (init.kind == INIT_CONSTANT && init.scale == 0) {
-    memset(target, 0, (size_t)count * dtype_run_time_bytes(dtype));
+    memset(destination, 0, (size_t)count * dtype_bytes(dtype));
   } else if (init.kind == INIT_CONSTANT) {
     for (int64_t i = 0; i < count; i++) {
-      element_set_real(dtype, target, i, init.scale);
+      element_set_real(dtype, destination, i, init.scale);
     }
   } else {
     for (int64_t done = 0; done < count; done += CHUNK) {
@@ -53,7 +53,7 @@ void random_fill(Random *random, Init init, DType dtype, void *target, int64_t c
       int64_t length = count - done < CHUNK ? count - done : CHUNK;
       fill_floats(random, init, chunk, length);
       elements_convert(DTYPE_F32, chunk, dtype,
-                       (char *)target + (size_t)done * dtype_run_time_bytes(dtype), length);
+                       (char *)destination + (size_t)done * dtype_bytes(dtype), length);
     }
   }
 }

@@ -17,5 +17,5 @@ static inline uint64_t random_next(Random *random) {
   return bits ^ bits >> 31;
 }
 
-// At a run-time type. Uniform values are never 0.
-void random_fill(Random *random, Init init, DType dtype, void *target, int64_t count);
+// Uniform values are never 0.
+void random_fill(Random *random, Init init, DType dtype, void *destination, int64_t count);

@@ -47,43 +47,44 @@ Weights *weights_open(Arena *arena, const Graph *model, const char *path, uint64
   return weights;
 }
 
-static void convert_into(const Arena *holder, Tensor tensor, Type type, void *target) {
-  elements_convert(tensor.type.dtype, tensor.data, dtype_at_run_time(type.dtype), target,
+static void convert_into(const Arena *holder, Tensor tensor, Type type, void *destination) {
+  elements_convert(tensor.type.dtype, tensor.data, type.dtype, destination,
                    shape_element_count(type.shape));
   file_drop_pages(holder, (Bytes){tensor.data, tensor_bytes(tensor)});
 }
 
-static bool fill_from_model_file(Weights *weights, const Value *source, void *target,
-                                 Diags *diags) {
+static bool fill_from_model_file(Weights *weights, const Value *source, Type type,
+                                 void *destination, Diags *diags) {
   const Weight *weight = value_weight(source);
   Arena *scratch = arena_child(weights->arena);
   Tensor tensor;
   if (!weight->load(weight->stored, scratch, diags, &tensor)) {
     return false; // The error's place may lie in the scratch arena, so that stays.
   }
-  convert_into(scratch, tensor, source->type, target);
+  convert_into(scratch, tensor, type, destination);
   arena_free(scratch);
   return true;
 }
 
-bool weights_fill(Weights *weights, const Value *source, void *target, Diags *diags) {
+bool weights_fill(Weights *weights, const Value *source, DType held, void *destination,
+                  Diags *diags) {
+  Type type = {.dtype = held, .shape = source->type.shape};
   Tensor literal;
   if (value_literal(source, &literal)) {
-    convert_into(weights->arena, literal, source->type, target);
+    convert_into(weights->arena, literal, type, destination);
     return true;
   }
   const Weight *weight = value_weight(source);
   const Tensor *given = map_get(&weights->from_checkpoint, weight->name);
   if (given) {
-    convert_into(weights->arena, *given, source->type, target);
+    convert_into(weights->arena, *given, type, destination);
     return true;
   }
   if (weight->load) {
-    return fill_from_model_file(weights, source, target, diags);
+    return fill_from_model_file(weights, source, type, destination, diags);
   }
   Random random = random_stream(weights->seed, weight->name);
-  random_fill(&random, scaled_init(weights, weight->init, source->type.shape.rank),
-              dtype_at_run_time(source->type.dtype), target,
-              shape_element_count(source->type.shape));
+  random_fill(&random, scaled_init(weights, weight->init, source->type.shape.rank), held,
+              destination, shape_element_count(source->type.shape));
   return true;
 }

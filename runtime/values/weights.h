@@ -12,11 +12,14 @@ typedef struct Weights Weights;
 Weights *weights_open(Arena *arena, const Graph *model, const char *path, uint64_t seed,
                       Diags *diags, const Limits *limits);
 
-// Writes a weight or a literal, row-major at its run-time type.
-bool weights_fill(Weights *weights, const Value *source, void *target, Diags *diags);
-
+// These write row-major elements of type `held`, which is how a plan holds the value.
+// A weight or a literal.
+bool weights_fill(Weights *weights, const Value *source, DType held, void *destination,
+                  Diags *diags);
 // Random floats lie in (-1, 1) and are never 0. Random integers are in range wherever `decomposed`,
 // a graph of primitives, uses them as indices.
-void input_fill_random(const Graph *decomposed, int input, uint64_t seed, void *target);
+void input_fill_random(const Graph *decomposed, int input, uint64_t seed, DType held,
+                       void *destination);
 // Checks a tensor from `path` against the input's type, and converts it.
-bool input_fill(const Value *input, Tensor tensor, const char *path, void *target, Diags *diags);
+bool input_fill(const Value *input, Tensor tensor, const char *path, DType held, void *destination,
+                Diags *diags);

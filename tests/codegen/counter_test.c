@@ -38,8 +38,8 @@ static void dispose_module(void *module) {
 static void counts(void **state) {
   const Case *row = *state;
   Arena *arena = arena_child(test_arena());
-  Target target = target_host();
-  Emitter *e = &unit_new(arena, &target, NULL, test_diags())->emitter;
+  Cpu cpu = cpu_host();
+  Emitter *e = &unit_new(arena, &(CodeRequest){.cpu = &cpu}, true, test_diags())->emitter;
   const char *text = string_format(
       arena,
       "declare float @expf(float)\n declare float @exp10f(float)\n"

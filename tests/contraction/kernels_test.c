@@ -1,13 +1,13 @@
-// Every algorithm against the plain loops, on awkward sizes, for each vector width. The targets
+// Every algorithm against the plain loops, on awkward sizes, for each vector width. The cpus
 // have tiny caches, so that small tensors are cut into blocks, passes and chains as large ones are.
-#include "driver/running/program.h"
+#include "driver/running/setup.h"
 #include "tests/harness.h"
 
 #include <math.h>
 
 typedef struct {
   const char *name;
-  const char *kernel; // One that every target's plan has.
+  const char *kernel; // One that every cpu's plan has.
   const char *inputs, *body;
   bool backward;
 } Case;
@@ -84,25 +84,24 @@ static const Case cases[] = {
      "conv2d(x, 128, 3, stride=2, padding=1)", false},
 };
 
-static const Target targets[] = {
+static const Cpu cpus[] = {
     {.lanes = 4, .registers = 32, .threads = 2},
     {.lanes = 8, .registers = 16, .threads = 1},
     {.lanes = 16, .registers = 32, .threads = 3},
 };
 
-static Instance run(const Program *program, Target target, CodePath path) {
-  Session *session = program->session;
-  target.has_fma = true;
-  target.l1_bytes = 4 << 10;
-  target.l2_bytes = (target.lanes > 8 ? 128 : 64) << 10;
-  target.l3_bytes = 1 << 20;
-  Machine *machine = machine_open(session->arena, &target, session->diags);
-  assert_non_null(machine);
-  machine->guarded = true;
+static Instance run(const Program *program, Cpu cpu, const Target *target) {
+  cpu.has_fma = true;
+  cpu.l1_bytes = 4 << 10;
+  cpu.l2_bytes = (cpu.lanes > 8 ? 128 : 64) << 10;
+  cpu.l3_bytes = 1 << 20;
+  Device *device = host_open(program->arena, &cpu, program->diags);
+  assert_non_null(device);
+  device->guarded = true;
   Instance instance;
-  if (!program_start(program, machine, path, EXECUTE_FAST, &instance) ||
-      !executor_run(instance.executor, session->diags)) {
-    fail_msg("%s", test_messages(session->diags));
+  if (!program_start(program, device, target, EXECUTE_FAST, &instance) ||
+      !executor_run(instance.executor, program->diags)) {
+    fail_msg("%s", test_messages(program->diags));
   }
   return instance;
 }
@@ -138,18 +137,18 @@ static void agrees_with_plain_code(void **state) {
   session.options.backward = row->backward;
   const char *source = string_format(arena, "net m(%s) { return %s }", row->inputs, row->body);
   Program program;
-  assert_true(program_open(&session, test_graph(source, row->backward), &program));
-  Instance plain = run(&program, targets[1], PATH_PLAIN);
+  assert_true(session_program(&session, test_graph(source, row->backward), &program));
+  Instance plain = run(&program, cpus[1], &target_reference);
   const Tensor *expected = instance_outputs(&plain);
 
-  for (int t = 0; t < COUNT_OF(targets); t++) {
-    Instance tuned = run(&program, targets[t], PATH_TUNED);
+  for (int t = 0; t < COUNT_OF(cpus); t++) {
+    Instance tuned = run(&program, cpus[t], &target_cpu);
     if (!has_kernel(tuned.plan, row->kernel)) {
-      fail_msg("with %d lanes, the plan has no %s kernel", targets[t].lanes, row->kernel);
+      fail_msg("with %d lanes, the plan has no %s kernel", cpus[t].lanes, row->kernel);
     }
     const Tensor *actual = instance_outputs(&tuned);
     for (int i = 0; i < program.graph->outputs.count; i++) {
-      assert_close(&expected[i], &actual[i], targets[t].lanes);
+      assert_close(&expected[i], &actual[i], cpus[t].lanes);
     }
   }
   arena_free(arena);

@@ -1,6 +1,6 @@
 // How two threads share a product, seen in its plan. If they take columns, a step of its own has to
 // spread the points for both.
-#include "driver/running/program.h"
+#include "plan/target.h"
 #include "tests/harness.h"
 
 typedef struct {
@@ -30,14 +30,13 @@ static int count_steps(const Plan *plan, const char *kernel) {
 
 static void takes_the_cheaper_split(void **state) {
   const Case *row = *state;
-  Target target;
-  assert_true(target_named("znver3", &target, test_diags()));
-  target.threads = 2;
+  Cpu cpu;
+  assert_true(cpu_named("znver3", &cpu, test_diags()));
+  cpu.threads = 2;
   const char *source =
       string_format(test_arena(), "net m(x: %s) { return %s }", row->input, row->body);
-  Session session = {.arena = test_arena(), .diags = test_diags(), .options = options_standard()};
-  const Plan *plan =
-      program_plan(&session, session.arena, test_graph(source, false), &target, PATH_TUNED);
+  const Plan *plan = plan_graph(test_arena(), test_graph(source, false), &target_cpu, &cpu,
+                                test_diags(), test_limits());
   assert_int_equal(count_steps(plan, row->kernel), 1);
   assert_int_equal(count_steps(plan, "spread"), row->by_columns);
 }

@@ -1,6 +1,7 @@
 // Each check of --validate must be able to fail.
 #include "tests/harness.h"
 
+#include "driver/running/setup.h"
 #include "ir/op.h"
 #include "verify/agreement.h"
 
@@ -77,18 +78,18 @@ static void every_phase_of_a_step_is_audited(void **state) {
 
 static bool agrees_when_off_by(const char *source, double factor) {
   Session *session = session_new();
-  Machine *machine = program_machine(session);
+  Device *device = session_device(session);
   Program program;
   Instance instance;
-  assert_true(program_open(session, test_graph(source, false), &program));
-  assert_true(program_start(&program, machine, PATH_PLAIN, EXECUTE_FAST, &instance));
+  assert_true(session_program(session, test_graph(source, false), &program));
+  assert_true(program_start(&program, device, &target_reference, EXECUTE_FAST, &instance));
   assert_true(executor_run(instance.executor, session->diags));
   Tensor *changed = outputs_snapshot(&program, &instance);
   for (int64_t i = 0; i < shape_element_count(changed->type.shape); i++) {
     ((float *)changed->data)[i] *= (float)factor;
   }
   Agreement agreement;
-  assert_true(agreement_check(&program, machine, instance_outputs(&instance), changed, &agreement));
+  assert_true(agreement_check(&program, device, instance_outputs(&instance), changed, &agreement));
   return agreement.ok;
 }
 

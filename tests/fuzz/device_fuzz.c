@@ -6,7 +6,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   Arena *arena = arena_new();
   Diags diags = {.arena = arena};
-  const Device *device =
+  const DeviceFile *device =
       device_parse(arena, source_decode(arena, "input", (Bytes){data, size}), &diags);
   if ((device != NULL) != (diags.error_count == 0)) {
     __builtin_trap();

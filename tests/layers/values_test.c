@@ -2,8 +2,8 @@
 // fingerprints, and the FLOPs that it executes must be those counted.
 #include "ir/sources.h"
 #include "passes/transform/gradients/backward.h"
-#include "runtime/executor.h"
 #include "tests/harness.h"
+#include "tests/running.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -33,10 +33,10 @@ static double wave(const char *name, int64_t index, double frequency) {
   return sin((double)index * frequency + phase);
 }
 
-static void fill(float *target, const char *name, const Value *value) {
-  assert_non_null(target);
+static void fill(float *values, const char *name, const Value *value) {
+  assert_non_null(values);
   for (int64_t i = 0; i < shape_element_count(value->type.shape); i++) {
-    target[i] = (float)wave(name, i, 1.7);
+    values[i] = (float)wave(name, i, 1.7);
   }
 }
 
@@ -55,22 +55,15 @@ static const char *source_of(Arena *arena, const Case *row) {
 }
 
 static Executor *start(Arena *arena, const Graph *model, const Graph *step, Diags *diags) {
-  Target target = target_host();
-  target.threads = 1;
-  const Machine *machine = machine_open(arena, &target, diags);
-  Weights *weights = weights_open(arena, model, NULL, 1, diags, test_limits());
-  const Plan *plan = plan_plain(arena, step, &target, diags, test_limits());
-  assert_true(machine && weights && plan);
-  Executor *executor =
-      executor_new(arena, machine, plan, weights, EXECUTE_COUNTED, diags, test_limits());
-  assert_non_null(executor);
+  Executor *executor = reference_executor(arena, model, step, 1);
   for (int i = 0; i < model->inputs.count; i++) {
     const Value *input = model->inputs.items[i];
     fill(executor_input(executor, i), input->node->name, input);
   }
   for (int i = 0; i < model->weights.count; i++) {
     const Value *weight = model->weights.items[i];
-    fill(executor_weight(executor, weight, diags), value_weight(weight)->name, weight);
+    fill((float *)executor_weight(executor, weight, diags).data, value_weight(weight)->name,
+         weight);
   }
   return executor;
 }
@@ -117,10 +110,9 @@ static void agrees_with_pytorch(void **state) {
   assert_non_null(backward);
   Executor *executor = start(arena, model, backward->graph, diags);
 
-  assert_true(executor_run_phase(executor, PHASE_FORWARD, diags));
-  assert_int_equal(executor_take_flops(executor), counted_flops(arena, model, PHASE_FORWARD));
-  assert_true(executor_run_phase(executor, PHASE_BACKWARD, diags));
-  assert_int_equal(executor_take_flops(executor),
+  assert_int_equal(run_counted(executor, PHASE_FORWARD, PHASE_LOSS),
+                   counted_flops(arena, model, PHASE_FORWARD));
+  assert_int_equal(run_counted(executor, PHASE_BACKWARD, PHASE_UPDATE),
                    counted_flops(arena, backward->graph, PHASE_BACKWARD));
   assert_near("output", *(const float *)executor_output(executor, 0), row->output);
   assert_near("gradients", gradients_fingerprint(backward, executor), row->gradients);

@@ -145,7 +145,7 @@ static Verdict check_output(Case *test, int index) {
   assert_true(npy_read(test->arena, scratch_file(test, "output", index), &got,
                        &(Diags){.arena = test->arena}, test_limits()));
   if (!shape_equal(got.type.shape, wanted.type.shape) ||
-      dtype_at_run_time(got.type.dtype) != dtype_at_run_time(wanted.type.dtype)) {
+      dtype_widened(got.type.dtype) != dtype_widened(wanted.type.dtype)) {
     test->why =
         string_format(test->arena, "output %d is %s, not %s\n", index,
                       type_text(test->arena, got.type), type_text(test->arena, wanted.type));

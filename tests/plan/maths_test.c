@@ -56,10 +56,10 @@ static void follows_libm(void **state) {
   Value *input = ir_input(&b, "x", (Type){DTYPE_F32, SHAPE(size_of(COUNT))});
   ir_output(&b, "y", ir_unary(&b, function->scalar, input));
 
-  Target target = target_host();
-  const Plan *plan = plan_tuned(arena, b.graph, &target, diags, test_limits());
+  Cpu cpu = cpu_host();
+  const Plan *plan = plan_graph(arena, b.graph, &target_cpu, &cpu, diags, test_limits());
   Weights *weights = weights_open(arena, b.graph, NULL, 0, diags, test_limits());
-  Executor *executor = executor_new(arena, machine_open(arena, &target, diags), plan, weights,
+  Executor *executor = executor_new(arena, host_open(arena, &cpu, diags), plan, weights,
                                     EXECUTE_FAST, diags, test_limits());
   float *x = executor_input(executor, 0);
   fill_arguments(x);

@@ -1,8 +1,8 @@
 #include "tests/plan/plain_rig.h"
 
 #include "ir/sources.h"
-#include "runtime/executor.h"
 #include "tests/harness.h"
+#include "tests/running.h"
 
 #include <math.h>
 
@@ -18,7 +18,7 @@ Value *plain_rig_input(PlainRig *rig, DType dtype, Ints dims, const double *valu
 
 static void check_elements(Type type, const void *data, const double *expected) {
   for (int64_t i = 0; i < shape_element_count(type.shape); i++) {
-    double actual = element_as_real(dtype_at_run_time(type.dtype), data, i);
+    double actual = element_as_real(dtype_widened(type.dtype), data, i);
     double slack =
         dtype_is_float(type.dtype) && isfinite(expected[i]) ? 1e-6 * fabs(expected[i]) : 0;
     if (!(actual == expected[i] || fabs(actual - expected[i]) <= slack ||
@@ -34,23 +34,13 @@ void plain_rig_expect(PlainRig *rig, Value *value, const double *expected, int64
   const Graph *graph = rig->builder.graph;
   ir_output(&rig->builder, "y", value);
   assert_string_equal(test_messages(diags), "");
-  Target target = target_host();
-  target.threads = 2;
-  Machine *machine = machine_open(arena, &target, diags);
-  assert_non_null(machine);
-  machine->guarded = true;
-  Executor *executor =
-      executor_new(arena, machine, plan_plain(arena, graph, &target, diags, test_limits()),
-                   weights_open(arena, graph, NULL, 0, diags, test_limits()), EXECUTE_COUNTED,
-                   diags, test_limits());
-  assert_string_equal(test_messages(diags), "");
+  Executor *executor = reference_executor(arena, graph, graph, 2);
   for (int i = 0; i < graph->inputs.count; i++) {
     Type type = graph->inputs.items[i]->type;
-    elements_convert(DTYPE_F64, rig->input_values.items[i], dtype_at_run_time(type.dtype),
+    elements_convert(DTYPE_F64, rig->input_values.items[i], dtype_widened(type.dtype),
                      executor_input(executor, i), shape_element_count(type.shape));
   }
-  assert_true(executor_run(executor, diags));
+  assert_int_equal(run_counted(executor, 0, PHASE_COUNT), flops);
   check_elements(value->type, executor_output(executor, 0), expected);
-  assert_int_equal(executor_take_flops(executor), flops);
   arena_free(arena);
 }

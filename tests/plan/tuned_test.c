@@ -217,10 +217,11 @@ static const char *steps_text(const Plan *plan) {
 
 static void takes_the_expected_steps(void **state) {
   const Case *row = *state;
-  Target target;
-  assert_true(target_named("znver3", &target, test_diags()));
-  target.threads = 2;
-  const Plan *plan = plan_tuned(test_arena(), graph_of(row), &target, test_diags(), test_limits());
+  Cpu cpu;
+  assert_true(cpu_named("znver3", &cpu, test_diags()));
+  cpu.threads = 2;
+  const Plan *plan =
+      plan_graph(test_arena(), graph_of(row), &target_cpu, &cpu, test_diags(), test_limits());
   assert_non_null(plan);
   if (row->steps) {
     assert_string_equal(steps_text(plan), row->steps);
@@ -228,15 +229,15 @@ static void takes_the_expected_steps(void **state) {
 }
 
 // Twice, so that a training step also shows what it did to the weights.
-static Executor *run(Arena *arena, const Machine *machine, const Graph *graph, const Plan *plan,
+static Executor *run(Arena *arena, const Device *device, const Graph *graph, const Plan *plan,
                      const Graph *decomposed) {
   Diags *diags = test_diags();
   Weights *weights = weights_open(arena, graph, NULL, 1, diags, test_limits());
   Executor *executor =
-      executor_new(arena, machine, plan, weights, EXECUTE_FAST, diags, test_limits());
+      executor_new(arena, device, plan, weights, EXECUTE_FAST, diags, test_limits());
   assert_string_equal(test_messages(diags), "");
   for (int i = 0; i < graph->inputs.count; i++) {
-    input_fill_random(decomposed, i, 1, executor_input(executor, i));
+    input_fill_random(decomposed, i, 1, plan->inputs.items[i].dtype, executor_input(executor, i));
   }
   assert_true(executor_run(executor, diags) && executor_run(executor, diags));
   return executor;
@@ -260,21 +261,22 @@ static void assert_close(const Placed *output, const void *plain, const void *tu
 static void agrees_with_the_plain_plan(void **state) {
   const Case *row = *state;
   const int lanes[] = {8, 16, 4};
-  Target target = target_host();
-  target.lanes = lanes[(row - cases) % COUNT_OF(lanes)];
-  target.registers = target.lanes == 8 ? 16 : 32;
-  target.threads = 2;
-  target.l3_bytes = 1 << 20;
+  Cpu cpu = cpu_host();
+  cpu.lanes = lanes[(row - cases) % COUNT_OF(lanes)];
+  cpu.registers = cpu.lanes == 8 ? 16 : 32;
+  cpu.threads = 2;
+  cpu.l3_bytes = 1 << 20;
   Arena *arena = arena_child(test_arena());
-  Machine *machine = machine_open(arena, &target, test_diags());
-  assert_non_null(machine);
-  machine->guarded = true;
+  Device *device = host_open(arena, &cpu, test_diags());
+  assert_non_null(device);
+  device->guarded = true;
 
   const Graph *graph = graph_of(row);
-  const Plan *plain = plan_plain(arena, graph, &target, test_diags(), test_limits());
-  const Plan *tuned = plan_tuned(arena, graph, &target, test_diags(), test_limits());
-  Executor *expected = run(arena, machine, graph, plain, plain->graph);
-  Executor *actual = run(arena, machine, graph, tuned, plain->graph);
+  const Plan *plain =
+      plan_graph(arena, graph, &target_reference, &cpu, test_diags(), test_limits());
+  const Plan *tuned = plan_graph(arena, graph, &target_cpu, &cpu, test_diags(), test_limits());
+  Executor *expected = run(arena, device, graph, plain, plain->graph);
+  Executor *actual = run(arena, device, graph, tuned, plain->graph);
   for (int i = 0; i < plain->outputs.count; i++) {
     assert_close(&plain->outputs.items[i], executor_output(expected, i),
                  executor_output(actual, i));
@@ -286,8 +288,9 @@ static void computes_only_what_is_read(void **state) {
   (void)state;
   const Graph *graph =
       test_graph("net m(x: f32[512, 64]) { return relu(linear(x, 32))[5] }", false);
-  Target target = target_host();
-  const Plan *plan = plan_tuned(test_arena(), graph, &target, test_diags(), test_limits());
+  Cpu cpu = cpu_host();
+  const Plan *plan =
+      plan_graph(test_arena(), graph, &target_cpu, &cpu, test_diags(), test_limits());
   double flops = 0;
   for (int i = 0; i < plan->steps.count; i++) {
     flops += plan->steps.items[i].work.flops;
@@ -298,11 +301,11 @@ static void computes_only_what_is_read(void **state) {
 static bool streams_its_result(int mebibytes, int64_t cache_mebibytes) {
   const char *source =
       string_format(test_arena(), "net m(x: f32[%d, 262144]) { return relu(x) }", mebibytes);
-  Target target;
-  assert_true(target_named("x86-64-v4", &target, test_diags()));
-  target.l3_bytes = cache_mebibytes << 20;
-  const Plan *plan =
-      plan_tuned(test_arena(), test_graph(source, false), &target, test_diags(), test_limits());
+  Cpu cpu;
+  assert_true(cpu_named("x86-64-v4", &cpu, test_diags()));
+  cpu.l3_bytes = cache_mebibytes << 20;
+  const Plan *plan = plan_graph(test_arena(), test_graph(source, false), &target_cpu, &cpu,
+                                test_diags(), test_limits());
   const Nest *nest = plan->steps.items[0].kernel->spec;
   bool streams = false;
   for (int i = 0; i < nest->access_count; i++) {

@@ -6,7 +6,7 @@
 // runs for that long instead of a fixed few seeds. A failure prints the shortest run of the model's
 // lines that still fails.
 #include "ir/ops/movement.h"
-#include "runtime/host/machine.h"
+#include "runtime/clock.h"
 #include "support/map.h"
 #include "tests/harness.h"
 #include "tests/property/random_model.h"

@@ -11,19 +11,19 @@
 #include <unistd.h>
 
 static Executor *start(const Plan *plan, bool guarded, Diags *diags) {
-  Machine *machine = machine_open(test_arena(), &plan->target, diags);
-  machine->guarded = guarded;
+  Device *device = host_open(test_arena(), &plan->cpu, diags);
+  device->guarded = guarded;
   Weights *weights = weights_open(test_arena(), plan->graph, NULL, 0, diags, test_limits());
   Executor *executor =
-      executor_new(test_arena(), machine, plan, weights, EXECUTE_FAST, diags, test_limits());
+      executor_new(test_arena(), device, plan, weights, EXECUTE_FAST, diags, test_limits());
   assert_non_null(executor);
   return executor;
 }
 
-static Target one_thread(void) {
-  Target target = target_host();
-  target.threads = 1;
-  return target;
+static Cpu one_thread(void) {
+  Cpu cpu = cpu_host();
+  cpu.threads = 1;
+  return cpu;
 }
 
 static Value *constant_weight(Builder *b, const char *name, double value) {
@@ -43,11 +43,12 @@ static void phases_run_apart_and_assign_together(void **state) {
   b.phase = PHASE_UPDATE;
   ir_assign(&b, q, ir_add(&b, p, q));
   ir_assign(&b, p, q);
-  Target target = one_thread();
+  Cpu cpu = one_thread();
   Executor *executor =
-      start(plan_plain(test_arena(), b.graph, &target, diags, test_limits()), false, diags);
+      start(plan_graph(test_arena(), b.graph, &target_reference, &cpu, diags, test_limits()), false,
+            diags);
   const float *y = executor_output(executor, 0);
-  float *values = executor_weight(executor, p, diags);
+  float *values = (float *)executor_weight(executor, p, diags).data;
 
   assert_true(executor_run_phase(executor, PHASE_FORWARD, diags));
   assert_true(*y == 2 && *values == 1);
@@ -58,20 +59,20 @@ static void phases_run_apart_and_assign_together(void **state) {
   *values = 10;
   assert_true(executor_run(executor, diags));
   assert_true(*y == 50);
-  assert_true(*(float *)executor_weight(executor, unread, diags) == 7);
+  assert_true(*(float *)executor_weight(executor, unread, diags).data == 7);
 }
 
 // A plan whose one step fills `extra` floats more than its output has.
 static Plan *overrunning_plan(int64_t extra) {
   const Graph *graph = test_graph("net n(x: f32[16]) { return relu(x) }", false);
   const Value *value = graph->outputs.items[0].value;
-  Target target = one_thread();
-  Plan *plan = plan_new(test_arena(), graph, &target, true);
+  Cpu cpu = one_thread();
+  Plan *plan = plan_new(test_arena(), graph, &target_reference, &cpu, true);
   Placed output = plan_tensor(plan, value->type);
   plan_add_output(plan, output);
   plan_begin_group(plan, value->node);
   output.dims[0] += extra;
-  nest_fill(plan, &output, 1);
+  loops_fill(plan, &output, 1);
   plan_finish(plan, false);
   return plan;
 }

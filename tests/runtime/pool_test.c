@@ -1,7 +1,8 @@
 // Needs no generated code, so that ThreadSanitizer sees every access.
 #include "tests/harness.h"
 
-#include "runtime/host/machine.h"
+#include "runtime/clock.h"
+#include "runtime/host/pool.h"
 
 #include <float.h>
 #include <stdatomic.h>

@@ -63,7 +63,7 @@ static void checkpoint_is_matched(void **state) {
   Text loaded = text_new(arena);
   for (int i = 0; weights && i < model->weights.count; i++) {
     float values[2];
-    assert_true(weights_fill(weights, model->weights.items[i], values, diags));
+    assert_true(weights_fill(weights, model->weights.items[i], DTYPE_F32, values, diags));
     text_printf(&loaded, "%g ", values[0]);
   }
   assert_string_equal(loaded.bytes, row->loaded ? row->loaded : "");
@@ -76,7 +76,7 @@ static double variance_of_first_weight(const char *body, bool training) {
   int64_t count = shape_element_count(model->weights.items[0]->type.shape);
   float *values = NEW_ARRAY(arena, float, count);
   Weights *weights = weights_open(arena, model, NULL, 7, test_diags(), test_limits());
-  assert_true(weights_fill(weights, model->weights.items[0], values, test_diags()));
+  assert_true(weights_fill(weights, model->weights.items[0], DTYPE_F32, values, test_diags()));
   double sum = 0;
   for (int64_t i = 0; i < count; i++) {
     sum += values[i] * values[i];
@@ -100,7 +100,7 @@ static void random_indices_fill_their_range(void **state) {
       "net m(ids: i64[20, 25]) { return embedding(flatten(ids) * 4 + 1, 23, 3) }", false);
   int64_t ids[500];
   input_fill_random(graph_decompose(test_arena(), model, NULL, NULL, test_diags(), test_limits()),
-                    0, 0, ids);
+                    0, 0, model->inputs.items[0]->type.dtype, ids);
   unsigned seen = 0;
   for (int i = 0; i < COUNT_OF(ids); i++) {
     seen |= 1U << ids[i];
@@ -114,10 +114,13 @@ static void inputs_convert_only_without_loss(void **state) {
   Type pair = {DTYPE_F64, SHAPE(size_of(2))};
   uint8_t bytes[2];
   Diags *diags = test_diags();
-  assert_true(input_fill(input, (Tensor){pair, (double[]){0, 255}}, "x.npy", bytes, diags));
+  assert_true(
+      input_fill(input, (Tensor){pair, (double[]){0, 255}}, "x.npy", DTYPE_U8, bytes, diags));
   assert_int_equal(bytes[1], 255);
-  assert_false(input_fill(input, (Tensor){pair, (double[]){0, 0.5}}, "x.npy", bytes, diags));
-  assert_false(input_fill(input, (Tensor){{.dtype = DTYPE_U8}, bytes}, "x.npy", bytes, diags));
+  assert_false(
+      input_fill(input, (Tensor){pair, (double[]){0, 0.5}}, "x.npy", DTYPE_U8, bytes, diags));
+  assert_false(
+      input_fill(input, (Tensor){{.dtype = DTYPE_U8}, bytes}, "x.npy", DTYPE_U8, bytes, diags));
   assert_contains(test_messages(diags), "cannot hold element 1, 0.5");
   assert_contains(test_messages(diags), "input 'x' is u8[2], but this file holds u8[]");
 }

@@ -14,18 +14,18 @@ typedef struct {
 
 typedef LIST(Entry) EntryList;
 
-static const char *join_choices(Arena *arena, const char *const *choices) {
-  int count = 0;
-  while (choices && choices[count]) {
-    count++;
+static const char *join_choices(Arena *arena, const Choice *choices) {
+  StringList names = {0};
+  for (; choices && choices->name; choices++) {
+    list_push(arena, &names, choices->name);
   }
-  return choices ? string_join(arena, choices, count, " ") : NULL;
+  return choices ? string_join(arena, names.items, names.count, " ") : NULL;
 }
 
 static EntryList all_entries(Arena *arena) {
   EntryList entries = {0};
   for (const Mode *mode = modes; mode->name; mode++) {
-    bool is_emit = mode->bit == IN_EMIT;
+    bool is_emit = mode->run == mode_emit;
     list_push(arena, &entries,
               (Entry){mode == modes ? "Modes" : NULL, mode->name, mode->arguments, mode->help,
                       join_choices(arena, is_emit ? emit_choices : NULL), is_emit});

@@ -3,6 +3,8 @@
 // key.
 #include "codegen/cpu/fused.h"
 
+#include "plan/cpu/attention/attention.h"
+
 #include <float.h>
 #include <string.h>
 
@@ -276,7 +278,7 @@ static void find_tensors(Block *b, Val head, Val first_query) {
 
 static void emit_block(Emitter *e, const Attention *spec, Val head, Val first_query, int vectors,
                        int repeated) {
-  Block b = {.e = e, .spec = spec, .lanes = e->target->lanes, .vectors = vectors};
+  Block b = {.e = e, .spec = spec, .lanes = e->cpu->lanes, .vectors = vectors};
   b.width = vectors * b.lanes;
   b.queries = emit_scratch(e);
   b.sums = moved(&b, b.queries, spec->features * b.width);
@@ -294,8 +296,9 @@ static void emit_block(Emitter *e, const Attention *spec, Val head, Val first_qu
   unpack_result(&b, totals, repeated);
 }
 
-void emit_attention(Emitter *e, const Attention *spec) {
-  int lanes = e->target->lanes;
+void emit_attention_kernel(Emitter *e, const Kernel *kernel) {
+  const Attention *spec = kernel->spec;
+  int lanes = e->cpu->lanes;
   int64_t width = spec->vectors * lanes;
   int64_t whole_blocks = spec->queries / width;
   int rest = (int)(spec->queries % width);

@@ -28,8 +28,8 @@ void emit_contraction_kernel(Emitter *e, const Kernel *kernel) {
   case CONTRACTION_COLLECT:
     emit_collect_tasks(e, kernel->spec);
     break;
-  case CONTRACTION_BILINEAR:
-    emit_bilinear(e, kernel->spec);
+  case CONTRACTION_TRANSFORMED:
+    emit_transformed_product(e, kernel->spec);
     break;
   }
 }

@@ -10,11 +10,11 @@ Val strides_on(Emitter *e, Val pointer, Val index, int64_t stride) {
 }
 
 Val load_vector(Emitter *e, Val pointer) {
-  return emit_load(e, DTYPE_F32, e->target->lanes, pointer);
+  return emit_load(e, DTYPE_F32, e->cpu->lanes, pointer);
 }
 
 Val zero_vector(Emitter *e) {
-  return emit_real(e, DTYPE_F32, e->target->lanes, 0);
+  return emit_real(e, DTYPE_F32, e->cpu->lanes, 0);
 }
 
 Cursor cursor_at_arguments(Emitter *e, int first, int slots) {
@@ -34,14 +34,14 @@ Cursor cursor_along(Emitter *e, Cursor cursor, const Axis *axis, Val index) {
   return cursor;
 }
 
-Cursor cursor_within(Emitter *e, Cursor cursor, const Nest *nest, Val index) {
-  for (int64_t i = nest->rank - 1; i > 0; i--) {
-    const Axis *axis = &nest->axes[i];
+Cursor cursor_within(Emitter *e, Cursor cursor, const Axes *axes, Val index) {
+  for (int64_t i = axes->rank - 1; i > 0; i--) {
+    const Axis *axis = &axes->axes[i];
     Val outer = index_div(e, index, axis->count);
     cursor = cursor_along(e, cursor, axis, index_sub(e, index, index_times(e, outer, axis->count)));
     index = outer;
   }
-  return nest->rank > 0 ? cursor_along(e, cursor, &nest->axes[0], index) : cursor;
+  return axes->rank > 0 ? cursor_along(e, cursor, &axes->axes[0], index) : cursor;
 }
 
 Cursor cursor_of_results(Cursor cursor) {

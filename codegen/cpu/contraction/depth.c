@@ -15,10 +15,10 @@ static int carried_count(const Walk *walk) {
 static int64_t prefetch_share(Emitter *e, const Product *product, int slot, int64_t steps) {
   const Tiling *tiling = &product->tiling;
   if (slot == SLOT_B) {
-    return divide_up(steps * tiling->vectors * e->target->lanes,
+    return divide_up(steps * tiling->vectors * e->cpu->lanes,
                      tiling->tiles / product->blocking.row_blocks);
   }
-  return divide_up(steps * tiling->rows * (product->adds_lanes ? e->target->lanes : 1),
+  return divide_up(steps * tiling->rows * (product->adds_lanes ? e->cpu->lanes : 1),
                    tiling->panels / product->blocking.column_blocks);
 }
 
@@ -43,7 +43,7 @@ typedef struct {
 
 static void emit_step(Emitter *e, Walk *walk, const Depth *at, int64_t a_offset, int64_t b_offset) {
   Tile *tile = &walk->registers;
-  int64_t lanes = e->target->lanes;
+  int64_t lanes = e->cpu->lanes;
   bool lane_wise = is_lane_wise(walk->product);
   Val b[MAX_TILE_SUMS];
   for (int v = 0; v < tile->vectors; v++) {
@@ -67,7 +67,7 @@ static void emit_step(Emitter *e, Walk *walk, const Depth *at, int64_t a_offset,
 static Depth depth_along(Emitter *e, const Walk *walk, const Depth *at, const Axis *axis,
                          Val index) {
   Depth next = {.b = strides_on(e, at->b, index, axis->strides[SLOT_B])};
-  const Nest *rows = &walk->product->rows;
+  const Axes *rows = &walk->product->rows;
   for (int row = 0; row < walk->registers.rows; row++) {
     next.rows[row] = row > 0 && rows->rank == 1
                          ? floats_on(e, next.rows[0], row * rows->axes[0].strides[SLOT_A])
@@ -78,7 +78,7 @@ static Depth depth_along(Emitter *e, const Walk *walk, const Depth *at, const Ax
 
 // The first `count` steps of the depth loops from `level` in, as straight code.
 static void emit_steps(Emitter *e, Walk *walk, const Depth *at, int level, int64_t count) {
-  const Nest *depth = &walk->product->depth;
+  const Axes *depth = &walk->product->depth;
   emit_prefetches(e, walk, count);
   for (int64_t step = 0; step < count; step++) {
     int64_t a_offset = 0, b_offset = 0, rest = step;
@@ -118,7 +118,7 @@ static void emit_depth(Emitter *e, Walk *walk, const Depth *at, int level);
 
 // A range of the loops from `level` up to `inner`, which count as one.
 static void emit_range(Emitter *e, Walk *walk, const Depth *at, int level, int inner, Range range) {
-  const Nest *depth = &walk->product->depth;
+  const Axes *depth = &walk->product->depth;
   if (level + 1 == depth->rank) {
     emit_innermost_loop(e, walk, at, level, range);
     return;
@@ -149,7 +149,7 @@ static void emit_blocks(Emitter *e, Walk *walk, const Depth *at, int level, int6
 }
 
 static void emit_depth(Emitter *e, Walk *walk, const Depth *at, int level) {
-  const Nest *depth = &walk->product->depth;
+  const Axes *depth = &walk->product->depth;
   const Blocking *blocking = &walk->product->blocking;
   if (level == 0 && has_passes(walk->product)) {
     emit_range(e, walk, at, level, (int)blocking->pass_rank, walk->depth);
@@ -195,7 +195,7 @@ void emit_tile_sums(Emitter *e, Walk *walk, Val first_row) {
   Val *sums = walk->registers.sums;
   for (int i = 0; i < sum_count(walk); i++) {
     sums[i] = zero_vector(e);
-    walk->totals[i] = is_long ? long_sum_begin(e, e->target->lanes) : NULL;
+    walk->totals[i] = is_long ? long_sum_begin(e, e->cpu->lanes) : NULL;
   }
   start_prefetches(e, walk, &at);
   emit_depth(e, walk, &at, 0);

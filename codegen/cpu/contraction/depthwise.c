@@ -18,10 +18,10 @@ static Val group_member(Emitter *e, Val pixel, int64_t group_width, int member) 
     return pixel;
   }
   int lanes[MAX_LANES];
-  for (int lane = 0; lane < e->target->lanes; lane++) {
+  for (int lane = 0; lane < e->cpu->lanes; lane++) {
     lanes[lane] = lane - lane % (int)group_width + member;
   }
-  return emit_shuffle(e, pixel, pixel, lanes, e->target->lanes);
+  return emit_shuffle(e, pixel, pixel, lanes, e->cpu->lanes);
 }
 
 // `image` is under the first tap of the tile's first pixel, which is column `origin` of the image.
@@ -63,7 +63,7 @@ static void emit_tap_row(Emitter *e, const Depthwise *depthwise, Val image, Val 
 // Pixels lie end to end, so each vector of channels fetches the next stretch of them.
 static void prefetch_stretch(Emitter *e, Val first, Val channel, int64_t pixels, Purpose purpose) {
   Val stretch = strides_on(e, first, channel, pixels);
-  for (int64_t offset = 0; offset < pixels * e->target->lanes; offset += LINE_FLOATS) {
+  for (int64_t offset = 0; offset < pixels * e->cpu->lanes; offset += LINE_FLOATS) {
     emit_prefetch(e, floats_on(e, stretch, offset), purpose);
   }
 }
@@ -90,7 +90,7 @@ static void prefetch_next_row(Emitter *e, const Row *row, Cursor start, Val x, V
 static void emit_tile(Emitter *e, const Row *row, Val x, int64_t like) {
   const Depthwise *depthwise = row->depthwise;
   const Slide *across = &depthwise->across;
-  int64_t lanes = e->target->lanes, channels = depthwise->channels.count;
+  int64_t lanes = e->cpu->lanes, channels = depthwise->channels.count;
   Tile tile = {.rows = (int)smaller(depthwise->tile_pixels, depthwise->width.count - like),
                .vectors = 1,
                .last_lanes = (int)smaller(lanes, channels)};
@@ -123,7 +123,7 @@ static void emit_tile(Emitter *e, const Row *row, Val x, int64_t like) {
                  &tile);
   }
   loop_end(e, &tap);
-  Nest pixels = {1, {depthwise->width}};
+  Axes pixels = {1, {depthwise->width}};
   Destination to = {&depthwise->epilogue, &pixels, &depthwise->channels};
   emit_tile_results(e, &to, cursor, x, &tile);
   loop_end(e, &vector);

@@ -25,7 +25,7 @@ Val zero_vector(Emitter *e);
 
 Cursor cursor_at_arguments(Emitter *e, int first, int slots);
 Cursor cursor_along(Emitter *e, Cursor cursor, const Axis *axis, Val index);
-Cursor cursor_within(Emitter *e, Cursor cursor, const Nest *nest, Val index);
+Cursor cursor_within(Emitter *e, Cursor cursor, const Axes *axes, Val index);
 // Without a and b.
 Cursor cursor_of_results(Cursor cursor);
 
@@ -34,7 +34,7 @@ Cursor cursor_of_results(Cursor cursor);
 // Where sums go, and what happens to them on the way.
 typedef struct {
   const Formula *epilogue;
-  const Nest *rows;
+  const Axes *rows;
   const Axis *columns;
 } Destination;
 
@@ -96,4 +96,4 @@ void emit_depthwise(Emitter *e, const Depthwise *depthwise);
 
 void emit_pad(Emitter *e, const Pad *pad);
 void emit_chain(Emitter *e, const Chain *chain);
-void emit_bilinear(Emitter *e, const Bilinear *bilinear);
+void emit_transformed_product(Emitter *e, const TransformedProduct *transformed);

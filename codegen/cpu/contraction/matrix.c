@@ -12,7 +12,7 @@ static Val add_multiple(Emitter *e, Val sum, float factor, Val value) {
   if (sum && fabsf(factor) == 1) {
     return (factor > 0 ? LLVMBuildFAdd : LLVMBuildFSub)(e->builder, sum, value, "");
   }
-  Val constant = emit_real(e, DTYPE_F32, e->target->lanes, factor);
+  Val constant = emit_real(e, DTYPE_F32, e->cpu->lanes, factor);
   return sum ? emit_fma(e, constant, value, sum) : LLVMBuildFMul(e->builder, constant, value, "");
 }
 

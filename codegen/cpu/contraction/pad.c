@@ -3,7 +3,7 @@
 
 // Copies `count` floats, or writes zeros if `from` is null.
 static void emit_run(Emitter *e, Val from, Val to, int64_t count) {
-  int lanes = e->target->lanes;
+  int lanes = e->cpu->lanes;
   int64_t rest = count % lanes;
   if (count >= lanes) {
     Loop i = loop_count(e, "vector", count / lanes, NULL, 0);

@@ -24,7 +24,7 @@ Val tile_first_row(Emitter *e, const Tiling *tiling, Val tile) {
 
 static void prefetch_results(Emitter *e, const Walk *walk, Val first_row) {
   const Product *product = walk->product;
-  int64_t rows = walk->registers.rows, width = (int64_t)walk->registers.vectors * e->target->lanes;
+  int64_t rows = walk->registers.rows, width = (int64_t)walk->registers.vectors * e->cpu->lanes;
   for (int slot = SLOT_RESULT; product->rows.rank == 1 && slot < SLOT_COUNT; slot++) {
     int64_t stride = product->rows.axes[0].strides[slot];
     if (stride == 0 || product->columns.strides[slot] != 1) {
@@ -34,7 +34,7 @@ static void prefetch_results(Emitter *e, const Walk *walk, Val first_row) {
     if (product->rows_ahead > 0 && stride == product->columns.count) {
       // The rows lie end to end, so each panel takes the next stretch of them.
       first = strides_on(e, floats_on(e, first, product->rows_ahead * stride), walk->panel,
-                         (rows - 1) * product->tiling.vectors * e->target->lanes);
+                         (rows - 1) * product->tiling.vectors * e->cpu->lanes);
       stride = width;
     }
     for (int64_t row = 0; row < rows; row++) {
@@ -48,7 +48,7 @@ static void prefetch_results(Emitter *e, const Walk *walk, Val first_row) {
 // Where the sums of the tile in hand wait between passes.
 static Val waiting_sums(Emitter *e, const Walk *walk) {
   const Tiling *tiling = &walk->product->tiling;
-  int64_t width = tiling->vectors * e->target->lanes;
+  int64_t width = tiling->vectors * e->cpu->lanes;
   Val panel = strides_on(e, emit_scratch(e), index_sub(e, walk->panel, walk->panels.begin),
                          block_rows(walk->product) * width);
   return strides_on(e, panel, index_sub(e, walk->tile, walk->tiles.begin), tiling->rows * width);
@@ -56,7 +56,7 @@ static Val waiting_sums(Emitter *e, const Walk *walk) {
 
 // Leaves the total of a vector's lanes in each of them.
 static Val add_lanes(Emitter *e, Val vector) {
-  int lanes = e->target->lanes, partners[MAX_LANES];
+  int lanes = e->cpu->lanes, partners[MAX_LANES];
   for (int distance = lanes / 2; distance > 0; distance /= 2) {
     for (int lane = 0; lane < lanes; lane++) {
       partners[lane] = lane ^ distance;
@@ -79,15 +79,15 @@ static void finish_tile(Emitter *e, const Walk *walk, Val first_row) {
 }
 
 static Val is_last_pass(Emitter *e, const Walk *walk) {
-  Nest loops = pass_loops(walk->product);
-  return index_equal(e, walk->depth.end, index_const(e, nest_steps(&loops)));
+  Axes loops = pass_loops(walk->product);
+  return index_equal(e, walk->depth.end, index_const(e, axes_steps(&loops)));
 }
 
 static void emit_tile(Emitter *e, Walk *walk, int64_t rows) {
   const Product *product = walk->product;
   Tile *tile = &walk->registers;
   tile->rows = (int)rows;
-  int64_t lanes = e->target->lanes;
+  int64_t lanes = e->cpu->lanes;
   Val first_row = tile_first_row(e, &product->tiling, walk->tile);
   prefetch_results(e, walk, first_row);
   emit_tile_sums(e, walk, first_row);
@@ -116,7 +116,7 @@ static void emit_tile(Emitter *e, Walk *walk, int64_t rows) {
 
 static void emit_panel(Emitter *e, Walk *walk, int64_t columns) {
   const Tiling *tiling = &walk->product->tiling;
-  int64_t lanes = e->target->lanes;
+  int64_t lanes = e->cpu->lanes;
   walk->registers.vectors = (int)divide_up(columns, lanes);
   walk->registers.last_lanes = (int)((columns - 1) % lanes + 1);
   Loop tile = loop_begin(e, "tile", walk->tiles.begin, walk->tiles.end, 1, NULL, 0);
@@ -136,7 +136,7 @@ static void emit_panel(Emitter *e, Walk *walk, int64_t columns) {
 
 static void emit_pass(Emitter *e, Walk *walk, Cursor origin) {
   const Product *product = walk->product;
-  int64_t width = product->tiling.vectors * e->target->lanes;
+  int64_t width = product->tiling.vectors * e->cpu->lanes;
   int64_t full = product->tiling.panels - 1;
   int64_t last_width = product->columns.count - full * width;
   Axis panels = product->columns;
@@ -161,8 +161,8 @@ static void emit_pass(Emitter *e, Walk *walk, Cursor origin) {
 
 void emit_product_block(Emitter *e, const Product *product, Cursor origin, Range tiles,
                         Range panels) {
-  Nest loops = pass_loops(product);
-  Range all = {index_const(e, 0), index_const(e, nest_steps(&loops))};
+  Axes loops = pass_loops(product);
+  Range all = {index_const(e, 0), index_const(e, axes_steps(&loops))};
   Walk walk = {.product = product, .tiles = tiles, .panels = panels, .depth = all};
   if (!has_passes(product)) {
     emit_pass(e, &walk, origin);

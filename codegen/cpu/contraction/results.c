@@ -7,7 +7,7 @@ enum { MAX_UNROLLED_WEIGHT = 8, HEAVY_BATCH = 6 };
 
 static Val load_extra(Emitter *e, Val pointer, int64_t stride, int lanes) {
   if (stride == 0) {
-    return emit_splat(e, emit_load(e, DTYPE_F32, 1, pointer), e->target->lanes);
+    return emit_splat(e, emit_load(e, DTYPE_F32, 1, pointer), e->cpu->lanes);
   }
   if (stride == 1) {
     return load_vector(e, pointer);
@@ -73,7 +73,7 @@ void emit_results(Emitter *e, const Destination *to, const Result *results, int 
 // `count` rows, from `first_row` on.
 static void emit_rows(Emitter *e, const Destination *to, Cursor origin, Val first_row, int count,
                       const Tile *tile, const Val *sums) {
-  int64_t lanes = e->target->lanes;
+  int64_t lanes = e->cpu->lanes;
   Cursor first = cursor_within(e, origin, to->rows, first_row);
   Result results[MAX_TILE_SUMS];
   for (int i = 0; i < count * tile->vectors; i++) {
@@ -91,7 +91,7 @@ static void emit_rows(Emitter *e, const Destination *to, Cursor origin, Val firs
 // Parks the sums on the stack, and finishes them in a loop, a batch at a time.
 static void emit_rows_in_loop(Emitter *e, const Destination *to, Cursor origin, Val first_row,
                               const Tile *tile) {
-  int64_t lanes = e->target->lanes;
+  int64_t lanes = e->cpu->lanes;
   Val parked = emit_local_array(e, DTYPE_F32, lanes * tile->rows * tile->vectors);
   for (int i = 0; i < tile->rows * tile->vectors; i++) {
     emit_store(e, tile->sums[i], floats_on(e, parked, i * lanes));

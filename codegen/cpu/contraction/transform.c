@@ -45,7 +45,7 @@ static void prefetch_next(Emitter *e, const Line *line, int64_t count, Val chann
 
 // Takes `width` channels of one line through the matrix.
 static void emit_line(Emitter *e, const Matrix *matrix, Line from, Line to, Val width) {
-  Loop channel = loop_begin(e, "channel", index_const(e, 0), width, e->target->lanes, NULL, 0);
+  Loop channel = loop_begin(e, "channel", index_const(e, 0), width, e->cpu->lanes, NULL, 0);
   Val offset = channel_offset(e, &from, channel.index);
   prefetch_next(e, &from, matrix->columns, offset, FOR_READING);
   prefetch_next(e, &to, matrix->rows, channel.index, FOR_WRITING);
@@ -157,7 +157,7 @@ static bool is_one_line(const Transform *transform) {
 // Where every `step`-th point from `first` on is to be written.
 static Line line_of_points(Emitter *e, const Transform *transform, Val first, int64_t step) {
   int64_t bytes = transform_points(transform) * transform->point_stride * (int64_t)sizeof(float);
-  bool fetches = bytes > e->target->l2_bytes && !transform->streams;
+  bool fetches = bytes > e->cpu->l2_bytes && !transform->streams;
   Line line = line_of(e, first, step * transform->point_stride,
                       fetches ? smaller(transform->patch_stride, CHUNK) : 0);
   line.streams = transform->streams;
@@ -169,7 +169,7 @@ void emit_spread(Emitter *e, const Transform *transform, Val images, Val points,
   int64_t line_floats = across->rows * CHUNK;
   Val halfway = emit_local_array(e, DTYPE_F32, down->columns * line_floats);
   Val zeros = emit_local_array(e, DTYPE_F32, CHUNK);
-  for (int i = 0; i < CHUNK; i += e->target->lanes) {
+  for (int i = 0; i < CHUNK; i += e->cpu->lanes) {
     emit_store(e, zero_vector(e), floats_on(e, zeros, i));
   }
   Range channels = {index_const(e, 0), index_const(e, transform->channels.count)};
@@ -241,7 +241,7 @@ static void redirect_extras(Emitter *e, Pixel *pixel, Cursor corner) {
 
 static void emit_result_line(Emitter *e, const Collection *collection, Line from,
                              const Pixel *pixels, Val width) {
-  int lanes = e->target->lanes;
+  int lanes = e->cpu->lanes;
   int rest = (int)(collection->transform.channels.count % lanes);
   Loop channel = loop_begin(e, "channel", index_const(e, 0), width, lanes, NULL, 0);
   Val sums[MAX_POINTS];

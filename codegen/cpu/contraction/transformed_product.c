@@ -2,26 +2,26 @@
 // scratch memory, and nor do the spread patches if the task makes them itself.
 #include "codegen/cpu/contraction/generators.h"
 
-static void emit_column_block(Emitter *e, const Bilinear *bilinear, Cursor arguments, Range tiles,
-                              Range patches, Val block) {
-  const Product *product = &bilinear->product;
-  const Transform *output = &bilinear->output.transform;
+static void emit_column_block(Emitter *e, const TransformedProduct *transformed, Cursor arguments,
+                              Range tiles, Range patches, Val block) {
+  const Product *product = &transformed->product;
+  const Transform *output = &transformed->output.transform;
   int64_t points = transform_points(output);
   int64_t panel_count = block_panels(product);
-  int64_t width = panel_count * product->tiling.vectors * e->target->lanes;
+  int64_t width = panel_count * product->tiling.vectors * e->cpu->lanes;
   Val first_panel = index_times(e, block, panel_count);
   Range channels = {.begin = index_times(e, block, width)};
   channels.end =
       index_min(e, index_plus(e, channels.begin, width), index_const(e, output->channels.count));
 
   // Scratch memory holds this block alone, so the origin lies before it.
-  Val sums = floats_on(e, emit_scratch(e), bilinear->sums_offset);
+  Val sums = floats_on(e, emit_scratch(e), transformed->sums_offset);
   sums = strides_on(e, strides_on(e, sums, patches.begin, -output->patch_stride), block, -width);
   Val filter =
       strides_on(e, arguments.at[SLOT_B], first_panel, (points - 1) * product->panel_stride);
   Axis each_point = {
       points,
-      {bilinear->input.point_stride, panel_count * product->panel_stride, output->point_stride}};
+      {transformed->input.point_stride, panel_count * product->panel_stride, output->point_stride}};
 
   Loop point = loop_count(e, "point", points, NULL, 0);
   Cursor origin = {{arguments.at[SLOT_A], filter, sums}};
@@ -30,27 +30,27 @@ static void emit_column_block(Emitter *e, const Bilinear *bilinear, Cursor argum
                      (Range){first_panel, index_plus(e, first_panel, panel_count)});
   loop_end(e, &point);
 
-  emit_collect(e, &bilinear->output, sums, arguments, patches, channels);
+  emit_collect(e, &transformed->output, sums, arguments, patches, channels);
 }
 
-void emit_bilinear(Emitter *e, const Bilinear *bilinear) {
-  const Tiling *tiling = &bilinear->product.tiling;
-  const Blocking *blocking = &bilinear->product.blocking;
-  Cursor arguments = cursor_at_arguments(e, 0, slots_with(&bilinear->output.epilogue));
+void emit_transformed_product(Emitter *e, const TransformedProduct *transformed) {
+  const Tiling *tiling = &transformed->product.tiling;
+  const Blocking *blocking = &transformed->product.blocking;
+  Cursor arguments = cursor_at_arguments(e, 0, slots_with(&transformed->output.epilogue));
   Loop task = loop_over_tasks(e);
   Range tiles = even_part(e, index_rem(e, task.index, blocking->row_blocks), tiling->tiles,
                           blocking->row_blocks);
   Range patches = {tile_first_row(e, tiling, tiles.begin), tile_first_row(e, tiling, tiles.end)};
-  if (bilinear->spreads) {
-    Val points = strides_on(e, emit_scratch(e), patches.begin, -bilinear->input.patch_stride);
+  if (transformed->spreads) {
+    Val points = strides_on(e, emit_scratch(e), patches.begin, -transformed->input.patch_stride);
 
-    emit_spread(e, &bilinear->input, arguments.at[SLOT_A], points, patches);
+    emit_spread(e, &transformed->input, arguments.at[SLOT_A], points, patches);
     arguments.at[SLOT_A] = points;
     Loop block = loop_count(e, "block", blocking->column_blocks, NULL, 0);
-    emit_column_block(e, bilinear, arguments, tiles, patches, block.index);
+    emit_column_block(e, transformed, arguments, tiles, patches, block.index);
     loop_end(e, &block);
   } else {
-    emit_column_block(e, bilinear, arguments, tiles, patches,
+    emit_column_block(e, transformed, arguments, tiles, patches,
                       index_div(e, task.index, blocking->row_blocks));
   }
   loop_end(e, &task);

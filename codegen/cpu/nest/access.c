@@ -1,6 +1,6 @@
 // The loads and stores of a nest. Neighbouring elements move as one vector, and others lane by
 // lane. A bound that is the same in all lanes is a branch, and one that is not is a mask.
-#include "codegen/cpu/fused.h"
+#include "codegen/cpu/nest/access.h"
 
 #include <string.h>
 

@@ -7,7 +7,7 @@
 //
 // The vector axis steps by the nest's width, a vector that LLVM splits into registers. What is left
 // over gets a second copy of the body, with a vector of just that many lanes.
-#include "codegen/cpu/fused.h"
+#include "codegen/cpu/nest/access.h"
 
 #include "codegen/cpu/long_sum.h"
 
@@ -262,7 +262,8 @@ static void find_task_ranges(Generator *g, Val task) {
   }
 }
 
-void emit_nest(Emitter *e, const Nest *nest) {
+void emit_nest_kernel(Emitter *e, const Kernel *kernel) {
+  const Nest *nest = kernel->spec;
   Generator *g = NEW(e->arena, Generator);
   g->e = e;
   g->nest = nest;

@@ -14,7 +14,7 @@
 #include <string.h>
 
 static Name number_like(Writer *w, const Node *node, double number) {
-  return write_number(w, written_dtype(node_result(node)), number);
+  return write_number(w, node_result(node)->type.dtype, number);
 }
 
 static Name write_with(Writer *w, const Node *node, const char *op_type,
@@ -169,7 +169,7 @@ static Attribute epsilon(const Node *node) {
 // The weight or bias of a norm, or one that changes nothing.
 static Name affine_operand(Writer *w, const Node *node, int index, Ints dims) {
   Name given = operand_name(w, node, index);
-  return given ? given : write_full(w, written_dtype(node_result(node)), dims, index == 1);
+  return given ? given : write_full(w, node_result(node)->type.dtype, dims, index == 1);
 }
 
 static Name channel_norm(Writer *w, const Node *node) {
@@ -194,7 +194,7 @@ static Name along_channels(Writer *w, const Node *node, int index) {
 
 static Name group_norm(Writer *w, const Node *node) {
   Ints shape = extents_of(w, node_shape(node));
-  DType dtype = written_dtype(node_result(node));
+  DType dtype = node_result(node)->type.dtype;
   int64_t groups = ((const NormAttrs *)node->attrs)->num_groups;
   Ints grouped = INTS(shape.items[0], groups, -1);
   Name y = write_reshape(w, operand_name(w, node, 0), shape, grouped);
@@ -438,11 +438,12 @@ static bool is_all_f32(const Node *node) {
     const Value *input = node->inputs[i];
     bool is_mask = node->op == &op_attention && input && input->type.dtype == DTYPE_BOOL;
     if (input && !is_mask &&
-        (written_dtype(input) != DTYPE_F32 || shape_element_count(input->type.shape) == 0)) {
+        (dtype_widened(input->type.dtype) != DTYPE_F32 ||
+         shape_element_count(input->type.shape) == 0)) {
       return false;
     }
   }
-  return written_dtype(node_result(node)) == DTYPE_F32;
+  return dtype_widened(node_result(node)->type.dtype) == DTYPE_F32;
 }
 
 WriteRule *layer_rule(const Node *node) {

@@ -41,7 +41,7 @@ static void write_nodes(Writer *w, const Graph *graph) {
     w->path = module_path(w->arena, node->name);
     if (!rule && shape_element_count(result->type.shape) == 0) {
       w->names[result->id] =
-          write_full(w, written_dtype(result), extents_of(w, result->type.shape), 0);
+          write_full(w, result->type.dtype, extents_of(w, result->type.shape), 0);
     } else {
       w->names[result->id] = rule ? rule(w, node) : write_primitive(w, node);
     }
@@ -56,7 +56,7 @@ static void put_value_info(Writer *w, Text *graph, uint32_t field, Name name, co
     wire_put_message(&shape, SHAPE_DIM, &dim);
   }
   Text tensor = text_new(w->arena);
-  wire_put_integer(&tensor, TENSOR_TYPE_ELEMENT, onnx_dtype_code(written_dtype(value)));
+  wire_put_integer(&tensor, TENSOR_TYPE_ELEMENT, onnx_dtype_code(value->type.dtype));
   wire_put_message(&tensor, TENSOR_TYPE_SHAPE, &shape);
   Text type = text_new(w->arena);
   wire_put_message(&type, TYPE_TENSOR, &tensor);
@@ -91,7 +91,7 @@ static Text write_graph(Writer *w, const Graph *graph) {
 }
 
 static Wide weight_bytes(const Value *weight) {
-  Wide bytes = dtype_run_time_bytes(weight->type.dtype);
+  Wide bytes = dtype_bytes(weight->type.dtype);
   for (int axis = 0; axis < weight->type.shape.rank; axis++) {
     bytes = wide_mul(bytes, shape_extent(weight->type.shape, axis));
   }
@@ -117,23 +117,24 @@ typedef struct {
   Parts graph, data;
   const char *data_name; // Null if the weights stay in the model.
   size_t data_size;
-} Storage;
+} Initializers;
 
-static void add_initializer(Writer *w, const Value *weight, Bytes bytes, Storage *storage) {
+static void add_initializer(Writer *w, const Value *weight, Bytes bytes,
+                            Initializers *initializers) {
   static const uint8_t zeros[DATA_ALIGNMENT] = {0};
   Arena *arena = w->arena;
   Text tensor = text_new(arena);
-  put_tensor_header(&tensor, w->names[weight->id], written_dtype(weight),
+  put_tensor_header(&tensor, w->names[weight->id], weight->type.dtype,
                     extents_of(w, weight->type.shape));
-  if (storage->data_name && bytes.size > 0) {
-    size_t gap = -storage->data_size % DATA_ALIGNMENT;
-    put_entry(&tensor, "location", storage->data_name);
-    put_entry(&tensor, "offset", wide_text(arena, storage->data_size + gap));
+  if (initializers->data_name && bytes.size > 0) {
+    size_t gap = -initializers->data_size % DATA_ALIGNMENT;
+    put_entry(&tensor, "location", initializers->data_name);
+    put_entry(&tensor, "offset", wide_text(arena, initializers->data_size + gap));
     put_entry(&tensor, "length", wide_text(arena, bytes.size));
     wire_put_integer(&tensor, TENSOR_DATA_LOCATION, 1);
-    list_push(arena, &storage->data, (Bytes){zeros, gap});
-    list_push(arena, &storage->data, bytes);
-    storage->data_size += gap + bytes.size;
+    list_push(arena, &initializers->data, (Bytes){zeros, gap});
+    list_push(arena, &initializers->data, bytes);
+    initializers->data_size += gap + bytes.size;
     bytes.size = 0;
   } else {
     wire_put_header(&tensor, TENSOR_RAW_DATA, bytes.size);
@@ -141,14 +142,14 @@ static void add_initializer(Writer *w, const Value *weight, Bytes bytes, Storage
   Text field = text_new(arena);
   wire_put_header(&field, GRAPH_INITIALIZER, tensor.length + bytes.size);
   text_add_bytes(&field, tensor.bytes, tensor.length);
-  list_push(arena, &storage->graph, text_bytes(&field));
-  list_push(arena, &storage->graph, bytes);
+  list_push(arena, &initializers->graph, text_bytes(&field));
+  list_push(arena, &initializers->graph, bytes);
 }
 
-static bool store_weights(Writer *w, const ExportRequest *request, Storage *storage) {
+static bool store_weights(Writer *w, const ExportRequest *request, Initializers *initializers) {
   // More than the fields around a weight take, its name aside.
   enum { ROOM_PER_WEIGHT = 512 };
-  Wide bytes = total_size(&storage->graph);
+  Wide bytes = total_size(&initializers->graph);
   for (int i = 0; i < w->stored.count; i++) {
     const Value *weight = w->stored.items[i];
     bytes = wide_add(
@@ -165,7 +166,7 @@ static bool store_weights(Writer *w, const ExportRequest *request, Storage *stor
                 "with -o model.onnx, the weights go to model.onnx.data");
       return false;
     }
-    storage->data_name = request->data_name;
+    initializers->data_name = request->data_name;
   }
   for (int i = 0; i < w->stored.count; i++) {
     const Value *weight = w->stored.items[i];
@@ -174,7 +175,7 @@ static bool store_weights(Writer *w, const ExportRequest *request, Storage *stor
     if (!request->fill(request->context, weight, data)) {
       return false;
     }
-    add_initializer(w, weight, (Bytes){data, size}, storage);
+    add_initializer(w, weight, (Bytes){data, size}, initializers);
   }
   return true;
 }
@@ -185,9 +186,9 @@ bool onnx_export(const ExportRequest *request, const Graph *graph, Exported *exp
               .nodes = text_new(arena),
               .names = NEW_ARRAY(arena, Name, graph->value_count)};
   Text structure = write_graph(&w, graph);
-  Storage storage = {0};
-  list_push(arena, &storage.graph, text_bytes(&structure));
-  if (!store_weights(&w, request, &storage)) {
+  Initializers initializers = {0};
+  list_push(arena, &initializers.graph, text_bytes(&structure));
+  if (!store_weights(&w, request, &initializers)) {
     return false;
   }
   Text opset = text_new(arena);
@@ -197,12 +198,12 @@ bool onnx_export(const ExportRequest *request, const Graph *graph, Exported *exp
   wire_put_integer(&header, MODEL_IR_VERSION, IR_VERSION);
   wire_put_string(&header, MODEL_PRODUCER, "netc");
   wire_put_message(&header, MODEL_OPSET, &opset);
-  wire_put_header(&header, MODEL_GRAPH, total_size(&storage.graph));
+  wire_put_header(&header, MODEL_GRAPH, total_size(&initializers.graph));
 
-  *exported = (Exported){.data = storage.data};
+  *exported = (Exported){.data = initializers.data};
   list_push(arena, &exported->model, text_bytes(&header));
-  for (int i = 0; i < storage.graph.count; i++) {
-    list_push(arena, &exported->model, storage.graph.items[i]);
+  for (int i = 0; i < initializers.graph.count; i++) {
+    list_push(arena, &exported->model, initializers.graph.items[i]);
   }
   return true;
 }

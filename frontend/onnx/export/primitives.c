@@ -55,13 +55,13 @@ static Name write_scalar(Writer *w, const OpDef *op, DType dtype, const Name *in
 
 static Name write_map(Writer *w, const Node *node) {
   ScalarOp scalar = node->op->scalar;
-  DType result = written_dtype(node_result(node));
+  DType result = node_result(node)->type.dtype;
   if (scalar == SCALAR_CAST) {
     return name_as(w, node->inputs[0], result);
   }
   bool is_logic = scalar >= SCALAR_AND && scalar <= SCALAR_NOT;
   bool compares = scalar >= SCALAR_EQUAL && scalar <= SCALAR_GREATER_EQUAL;
-  DType dtype = dtype_at_run_time(map_operand_dtype(node));
+  DType dtype = map_operand_dtype(node);
   dtype = is_logic ? dtype : widened(dtype);
   Name operands[3] = {0};
   for (int i = 0; i < node->input_count; i++) {
@@ -91,7 +91,7 @@ static Name write_indexed(Writer *w, const Node *node) {
                                            [COMBINE_MIN] = "min",
                                            [COMBINE_REPLACE] = "none"};
   const IndexAttrs *attrs = node->attrs;
-  DType dtype = written_dtype(node_result(node));
+  DType dtype = node_result(node)->type.dtype;
   Attribute axis = int_attribute("axis", attrs->dim);
   Name x = name_as(w, node->inputs[0], dtype);
   Name index = name_as(w, node->inputs[1], DTYPE_I64);
@@ -151,10 +151,10 @@ static Name write_accumulating(Writer *w, const Node *node) {
                                          [COMBINE_MAX] = "ReduceMax",
                                          [COMBINE_MIN] = "ReduceMin"};
   const ReduceAttrs *attrs = node->attrs;
-  DType result = written_dtype(node_result(node));
+  DType result = node_result(node)->type.dtype;
   if (attrs->combine == COMBINE_ARGMAX || attrs->combine == COMBINE_ARGMIN) {
     return write_position(w, node,
-                          name_as(w, node->inputs[0], widened(written_dtype(node->inputs[0]))));
+                          name_as(w, node->inputs[0], widened(node->inputs[0]->type.dtype)));
   }
   Name x = name_as(w, node->inputs[0], widened(result));
   if (node->op->primitive == PRIMITIVE_SCAN) {
@@ -167,7 +167,7 @@ static Name write_accumulating(Writer *w, const Node *node) {
 
 static Name write_top_indices(Writer *w, const Node *node) {
   const TopAttrs *attrs = node->attrs;
-  Name inputs[2] = {name_as(w, node->inputs[0], widened(written_dtype(node->inputs[0])))};
+  Name inputs[2] = {name_as(w, node->inputs[0], widened(node->inputs[0]->type.dtype))};
   inputs[1] = write_ints(w, INTS(attrs->k));
   Name outputs[2] = {0};
   write_node(
@@ -226,7 +226,7 @@ static Name write_matrices(Writer *w, const Node *node, int operand, const LoopR
       order_add(&order, axis, 1);
     }
   }
-  Name x = name_as(w, node->inputs[operand], widened(written_dtype(node_result(node))));
+  Name x = name_as(w, node->inputs[operand], widened(node_result(node)->type.dtype));
   x = write_transpose(w, x, (Ints){order.count, order.axes});
   Ints shape = {order.count, order.extents};
   if (shape_element_count(node_input_shape(node, operand)) != merged[0] * merged[1] * merged[2]) {
@@ -239,7 +239,7 @@ static Name write_matrices(Writer *w, const Node *node, int operand, const LoopR
 
 static Name write_contraction(Writer *w, const Node *node) {
   const ContractAttrs *nest = node->attrs;
-  DType result = written_dtype(node_result(node));
+  DType result = node_result(node)->type.dtype;
   if (shape_element_count(nest->loops) == 0) {
     return write_full(w, result, extents_of(w, node_shape(node)), 0);
   }
@@ -261,7 +261,7 @@ static Name write_contraction(Writer *w, const Node *node) {
 static Name write_convolution(Writer *w, const Node *node) {
   const ConvolveAttrs *attrs = node->attrs;
   bool transposed = node->op->primitive == PRIMITIVE_CONVOLVE_TRANSPOSED;
-  DType result = written_dtype(node_result(node));
+  DType result = node_result(node)->type.dtype;
   DType dtype = dtype_is_float(result) ? result : DTYPE_F32;
   Shape image = transposed ? node_shape(node) : node_input_shape(node, 0);
   Shape features = transposed ? node_input_shape(node, 0) : node_shape(node);

@@ -86,26 +86,26 @@ static Name write_paired(Writer *w, Name x, const Reach *reach, const int *partn
   // The axes that are walked change places among themselves; the others have length 1 and stay.
   int64_t order[MAX_RANK];
   int64_t moved[MAX_RANK];
-  int64_t spread[MAX_RANK];
+  int64_t expanded[MAX_RANK];
   for (int axis = 0; axis < reach->rank; axis++) {
     order[axis] = axis;
     moved[axis] = lengths[axis];
   }
   for (int o = 0, place = 0; o < reach->view_rank; o++) {
-    spread[o] = 1;
+    expanded[o] = 1;
     for (int axis = 0; axis < reach->rank; axis++) {
       if (partners[axis] == o) {
         while (partners[place] < 0) {
           place++;
         }
         order[place] = axis;
-        spread[o] = moved[place++] = lengths[axis];
+        expanded[o] = moved[place++] = lengths[axis];
       }
     }
   }
   x = write_transpose(w, x, (Ints){reach->rank, order});
-  x = write_reshape(w, x, (Ints){reach->rank, moved}, (Ints){reach->view_rank, spread});
-  return write_expand(w, x, (Ints){reach->view_rank, spread}, reach->view);
+  x = write_reshape(w, x, (Ints){reach->rank, moved}, (Ints){reach->view_rank, expanded});
+  return write_expand(w, x, (Ints){reach->view_rank, expanded}, reach->view);
 }
 
 static int64_t flat_offset(const Reach *reach, int view_axis) {
@@ -132,7 +132,7 @@ static Name write_offsets(Writer *w, const Reach *reach) {
 
 Name write_view(Writer *w, const Node *node) {
   const ViewAttrs *attrs = node->attrs;
-  DType dtype = written_dtype(node_result(node));
+  DType dtype = node_result(node)->type.dtype;
   Reach reach = find_reach(w, attrs, node_input_shape(node, 0), node_shape(node));
   Name x = write_pad(w, operand_name(w, node, 0), dtype, (Ints){2 * reach.rank, reach.pads},
                      attrs->fill);
@@ -145,7 +145,7 @@ Name write_view(Writer *w, const Node *node) {
 }
 
 Name write_unview(Writer *w, const Node *node) {
-  DType dtype = written_dtype(node_result(node));
+  DType dtype = node_result(node)->type.dtype;
   Reach reach = find_reach(w, node->attrs, node_shape(node), node_input_shape(node, 0));
   Ints padded = {reach.rank, reach.extents};
   Name zeros = write_reshape(w, write_full(w, dtype, padded, 0), (Ints){0}, INTS(-1));

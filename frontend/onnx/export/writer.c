@@ -74,10 +74,6 @@ Name write_op(Writer *w, const char *op_type, const Attribute *attributes, const
   return output;
 }
 
-DType written_dtype(const Value *value) {
-  return dtype_at_run_time(value->type.dtype);
-}
-
 Ints extents_of(Writer *w, Shape shape) {
   int64_t *extents = NEW_ARRAY(w->arena, int64_t, shape.rank);
   for (int axis = 0; axis < shape.rank; axis++) {
@@ -98,7 +94,7 @@ void put_tensor_header(Text *out, Name name, DType dtype, Ints dims) {
 static Name write_with_value(Writer *w, const char *op_type, Name input, Tensor value,
                              DType dtype) {
   int64_t count = shape_element_count(value.type.shape);
-  size_t size = (size_t)count * dtype_run_time_bytes(dtype);
+  size_t size = (size_t)count * dtype_bytes(dtype);
   void *data = arena_alloc(w->arena, size, 1);
   elements_convert(value.type.dtype, value.data, dtype, data, count);
   Text tensor = text_new(w->arena);
@@ -120,7 +116,7 @@ Name name_of(Writer *w, const Value *value) {
   Name *name = &w->names[value->id];
   Tensor literal;
   if (!*name && value_literal(value, &literal)) {
-    *name = write_constant(w, literal, written_dtype(value));
+    *name = write_constant(w, literal, value->type.dtype);
   } else if (!*name) {
     *name = unique_name(w->arena, &w->taken, value_weight(value)->name);
     list_push(w->arena, &w->stored, value);
@@ -130,10 +126,10 @@ Name name_of(Writer *w, const Value *value) {
 
 Name name_as(Writer *w, const Value *value, DType dtype) {
   Tensor literal;
-  if (written_dtype(value) != dtype && value_literal(value, &literal)) {
+  if (value->type.dtype != dtype && value_literal(value, &literal)) {
     return write_constant(w, literal, dtype);
   }
-  return write_cast(w, name_of(w, value), written_dtype(value), dtype);
+  return write_cast(w, name_of(w, value), value->type.dtype, dtype);
 }
 
 Name operand_name(Writer *w, const Node *node, int index) {

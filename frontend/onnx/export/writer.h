@@ -41,7 +41,6 @@ Name write_op(Writer *w, const char *op_type, const Attribute *attributes, const
   write_op(w, op_type, attributes, (Name[]){__VA_ARGS__},                                          \
            (int)(sizeof((Name[]){__VA_ARGS__}) / sizeof(Name)))
 
-DType written_dtype(const Value *value);
 Ints extents_of(Writer *w, Shape shape);
 // The fields of a TensorProto that come before its data.
 void put_tensor_header(Text *out, Name name, DType dtype, Ints dims);

@@ -77,8 +77,8 @@ static Value *repeat_heads(Import *n, Value *x, Size heads) {
   if (!onnx_require_rank(n, x, 4, 4) || size_equal(shape.dims[1], heads)) {
     return x;
   }
-  Shape spread = shape_insert(n->arena, shape, 2, size_div(n->calc, heads, shape.dims[1]));
-  x = ir_expand(n->b, ir_unsqueeze(n->b, x, 2), spread);
+  Shape expanded = shape_insert(n->arena, shape, 2, size_div(n->calc, heads, shape.dims[1]));
+  x = ir_expand(n->b, ir_unsqueeze(n->b, x, 2), expanded);
   return ir_reshape(n->b, x, shape_with(n->arena, shape, 1, heads));
 }
 
@@ -287,8 +287,8 @@ static void add_runtime_mask(Import *n, Attend *a, Value *mask, Value *bias) {
   if (rank_of(mask) == 1 && size_equal(onnx_dim(n, mask, 0), onnx_dim(n, a->query, 0))) {
     allow_lengths(n, a, mask);
   } else if (rank_of(mask) == 2 || rank_of(mask) == 3) {
-    Value *spread = ir_unsqueeze(b, rank_of(mask) == 2 ? ir_unsqueeze(b, mask, 1) : mask, 1);
-    allow_only(n, a, onnx_with_number(n, "greater", spread, 0));
+    Value *expanded = ir_unsqueeze(b, rank_of(mask) == 2 ? ir_unsqueeze(b, mask, 1) : mask, 1);
+    allow_only(n, a, onnx_with_number(n, "greater", expanded, 0));
   } else {
     onnx_refuse(n, "netc has no rule for a mask of this shape");
     return;

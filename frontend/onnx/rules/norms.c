@@ -66,8 +66,9 @@ static Value *per_channel(Import *n, Value *vector, Size channels) {
   if (size_equal(count, channels) || count.value == 0) {
     return vector;
   }
-  Shape spread = SHAPE(count, size_div(n->calc, channels, count));
-  return ir_reshape(n->b, ir_expand(n->b, ir_unsqueeze(n->b, vector, 1), spread), SHAPE(channels));
+  Shape expanded = SHAPE(count, size_div(n->calc, channels, count));
+  return ir_reshape(n->b, ir_expand(n->b, ir_unsqueeze(n->b, vector, 1), expanded),
+                    SHAPE(channels));
 }
 
 static Value *group_norm(Import *n) {

@@ -8,7 +8,7 @@
 #include <math.h>
 
 // Shapes a scale or a zero point for x: one in all, one along `axis`, or one for each block of it.
-static Value *spread(Import *n, Value *values, const Value *x, int64_t axis, int64_t block) {
+static Value *shaped_for(Import *n, Value *values, const Value *x, int64_t axis, int64_t block) {
   Builder *b = n->b;
   if (!values || shape_element_count(values->type.shape) == 1) {
     return values ? ir_reshape(n->b, values, (Shape){0}) : NULL;
@@ -58,8 +58,8 @@ static Value *quantize(Import *n, Value *x, Value *scale, Value *zero, DType fal
 }
 
 static Value *linear_parameter(Import *n, int input) {
-  return spread(n, n->inputs[input], n->inputs[0], onnx_int(n, "axis", 1),
-                onnx_int(n, "block_size", 0));
+  return shaped_for(n, n->inputs[input], n->inputs[0], onnx_int(n, "axis", 1),
+                    onnx_int(n, "block_size", 0));
 }
 
 static Value *quantize_linear(Import *n) {
@@ -109,7 +109,7 @@ static Quantized quantized_input(Import *n, int first) {
 }
 
 static Value *centered_along(Import *n, Quantized x, int axis) {
-  return centered(n, x.integers, spread(n, x.zero, x.integers, axis, 0), DTYPE_I32);
+  return centered(n, x.integers, shaped_for(n, x.zero, x.integers, axis, 0), DTYPE_I32);
 }
 
 static Value *integer_product(Import *n, Quantized a, Quantized b) {
@@ -123,8 +123,8 @@ static Value *scaled_sums(Import *n, Value *sums, Value *scale, Value *weight_sc
 
 static Value *real_product(Import *n, Quantized a, Quantized b) {
   Value *sums = integer_product(n, a, b);
-  Value *row_scale = spread(n, a.scale, a.integers, -2, 0);
-  return scaled_sums(n, sums, row_scale, spread(n, b.scale, b.integers, -1, 0));
+  Value *row_scale = shaped_for(n, a.scale, a.integers, -2, 0);
+  return scaled_sums(n, sums, row_scale, shaped_for(n, b.scale, b.integers, -1, 0));
 }
 
 // To the scale and zero point at `first`, or else the type of `like`.
@@ -189,7 +189,7 @@ static Value *linear_conv(Import *n) {
   Quantized x = quantized_input(n, 0);
   Quantized weight = quantized_input(n, 3);
   Value *sums = integer_conv(n, x, weight, n->inputs[8]);
-  return requantize(n, scaled_sums(n, sums, x.scale, spread(n, weight.scale, sums, 1, 0)), 6,
+  return requantize(n, scaled_sums(n, sums, x.scale, shaped_for(n, weight.scale, sums, 1, 0)), 6,
                     x.integers);
 }
 
@@ -311,8 +311,8 @@ static Value *gather_blocks(Import *n) {
   }
   Value *rows = onnx_gather(n, table, 0, indices);
   Value *zeros = block_zeros(n, in[ZEROS], bits, scales, dtype_is_signed(table->type.dtype));
-  zeros = in[ZEROS] ? spread(n, onnx_gather(n, zeros, 0, indices), rows, -1, block) : zeros;
-  Value *factors = spread(n, onnx_gather(n, scales, 0, indices), rows, -1, block);
+  zeros = in[ZEROS] ? shaped_for(n, onnx_gather(n, zeros, 0, indices), rows, -1, block) : zeros;
+  Value *factors = shaped_for(n, onnx_gather(n, scales, 0, indices), rows, -1, block);
   return ir_mul(n->b, centered(n, rows, zeros, scales->type.dtype), factors);
 }
 

@@ -13,7 +13,7 @@ typedef struct {
   Size size;    // Unless the scale gives it.
   double scale; // NaN if the size gives it.
   double crop_start, crop_end;
-} Target;
+} WantedSize;
 
 typedef struct {
   Filter filter;
@@ -21,7 +21,7 @@ typedef struct {
   bool by_scale, antialias, crops;
   bool keeps_aspect; // Then targets have both a size and a scale.
   double outside;    // What a crop gives beyond the input.
-  Target targets[MAX_RANK];
+  WantedSize targets[MAX_RANK];
 } Resize;
 
 // The policies that keep the aspect ratio scale all listed axes alike.
@@ -61,12 +61,12 @@ static void read_targets(Import *n, Resize *r, Value *region, Value *scales_inpu
     return;
   }
   for (int axis = 0; axis < rank_of(x); axis++) {
-    r->targets[axis] = (Target){x->type.shape.dims[axis], r->by_scale ? 1 : NAN, 0, 1};
+    r->targets[axis] = (WantedSize){x->type.shape.dims[axis], r->by_scale ? 1 : NAN, 0, 1};
   }
   int axes[MAX_RANK];
   for (int i = 0; i < count; i++) {
     axes[i] = onnx_axis(n, x, listed.count > 0 ? listed.items[i] : i);
-    Target *target = &r->targets[axes[i]];
+    WantedSize *target = &r->targets[axes[i]];
     if (r->by_scale) {
       target->scale = scales.items[i];
       onnx_require(n, target->scale > 0, "needs positive scales");
@@ -82,7 +82,7 @@ static void read_targets(Import *n, Resize *r, Value *region, Value *scales_inpu
 }
 
 static bool changes(const Resize *r, const Value *x, int axis) {
-  Target target = r->targets[axis];
+  WantedSize target = r->targets[axis];
   return target.crop_start != 0 || target.crop_end != 1 ||
          (isnan(target.scale) ? !size_equal(target.size, x->type.shape.dims[axis])
                               : target.scale != 1);
@@ -91,7 +91,7 @@ static bool changes(const Resize *r, const Value *x, int axis) {
 // One axis, as numbers.
 typedef struct {
   const Resize *resize;
-  Target target;
+  WantedSize target;
   double input, output, scale;
 } Line;
 
@@ -212,7 +212,7 @@ static Value *resize_axis(Import *n, const Resize *r, Value *x, int axis) {
                       index_table(b, (Shape){taps == 1 ? 1 : 2, dims}, tables.positions));
   if (taps > 1) {
     Value *weights =
-        real_table(b, dtype_at_run_time(x->type.dtype), (Shape){rank, dims}, tables.weights);
+        real_table(b, dtype_widened(x->type.dtype), (Shape){rank, dims}, tables.weights);
     x = ir_cast(b, ir_sum(b, ir_mul(b, x, weights), INTS(axis + 1), false), x->type.dtype);
   }
   if (r->crops) {

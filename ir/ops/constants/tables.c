@@ -14,7 +14,7 @@ Value *index_table(Builder *b, Shape shape, const int64_t *entries) {
 
 Value *real_table(Builder *b, DType dtype, Shape shape, const double *entries) {
   int64_t count = shape_element_count(shape);
-  void *data = arena_alloc(b->arena, (size_t)count, dtype_run_time_bytes(dtype));
+  void *data = arena_alloc(b->arena, (size_t)count, dtype_bytes(dtype_widened(dtype)));
   elements_convert(DTYPE_F64, entries, dtype, data, count);
   return ir_literal(b, (Tensor){{dtype, shape_copy(b->arena, shape)}, data});
 }

@@ -28,8 +28,8 @@ static void random_bits_decompose(Builder *b, const Node *node, Value **results)
   Shape shape = node_shape(node);
   Value *key = mixed(b, ir_cast(b, node->inputs[0], DTYPE_U32));
   Value *positions = ir_cast(b, ir_arange(b, shape_elements(b->calc, shape)), DTYPE_U32);
-  Value *spread = ir_mul_number(b, ir_reshape(b, positions, shape), 0x9e3779b1U);
-  results[0] = mixed(b, ir_binary(b, SCALAR_XOR, spread, key));
+  Value *hashed = ir_mul_number(b, ir_reshape(b, positions, shape), 0x9e3779b1U);
+  results[0] = mixed(b, ir_binary(b, SCALAR_XOR, hashed, key));
 }
 
 static void random_bits_update(Builder *b, const Node *node) {
@@ -38,7 +38,7 @@ static void random_bits_update(Builder *b, const Node *node) {
 
 static const OpDef op_random_bits = {
     .name = "random_bits",
-    .summary = "Evenly spread `u32`s that follow from a seed, which each training step advances.",
+    .summary = "Uniform `u32`s that follow from a seed, which each training step advances.",
     .exposure = EXPOSE_INTERNAL,
     .params = PARAMS(OPERAND(seed), ATTRIBUTE(RandomBitsAttrs, shape, PARAM_SIZES)),
     .attrs_size = sizeof(RandomBitsAttrs),

@@ -64,7 +64,7 @@ typedef struct {
 typedef struct {
   Value *value;
   Axes axes;
-} Term;
+} Factor;
 
 static Ints axes_labels(const Axes *axes) {
   return (Ints){axes->count, axes->items};
@@ -89,10 +89,10 @@ static void append_axes(Axes *axes, Ints labels, Labels wanted) {
 }
 
 // Views an operand with the labels of `leading` first, then its others.
-static Term view_operand(Builder *b, const Node *node, int operand, Ints leading) {
+static Factor view_operand(Builder *b, const Node *node, int operand, Ints leading) {
   const Einsum *einsum = ((const EinsumAttrs *)node->attrs)->parsed;
   Ints subscripts = einsum->subscripts[operand];
-  Term term = {.value = ir_cast(b, node->inputs[operand], node_result(node)->type.dtype)};
+  Factor term = {.value = ir_cast(b, node->inputs[operand], node_result(node)->type.dtype)};
   append_axes(&term.axes, leading, einsum->terms[operand]);
   append_axes(&term.axes, subscripts, einsum->terms[operand]);
 
@@ -116,7 +116,7 @@ static Term view_operand(Builder *b, const Node *node, int operand, Ints leading
 }
 
 static Value *sum_lone_operand(Builder *b, const Node *node, const Einsum *einsum) {
-  Term term = view_operand(b, node, 0, einsum->output);
+  Factor term = view_operand(b, node, 0, einsum->output);
   int64_t summed[LABEL_COUNT];
   int count = 0;
   for (int axis = einsum->output.count; axis < term.axes.count; axis++) {
@@ -129,7 +129,7 @@ static Value *sum_lone_operand(Builder *b, const Node *node, const Einsum *einsu
   return ir_cast(b, sum, node_result(node)->type.dtype);
 }
 
-static Ints loops_of(Arena *arena, const Term *term, const Axes *loops) {
+static Ints loops_of(Arena *arena, const Factor *term, const Axes *loops) {
   int64_t *places = NEW_ARRAY(arena, int64_t, term->axes.count);
   for (int axis = 0; axis < term->axes.count; axis++) {
     places[axis] = axis_of(loops, term->axes.items[axis]);
@@ -137,8 +137,8 @@ static Ints loops_of(Arena *arena, const Term *term, const Axes *loops) {
   return (Ints){term->axes.count, places};
 }
 
-static Value *contract_terms(Builder *b, const Einsum *einsum, const Term *left, const Term *right,
-                             const Axes *result) {
+static Value *contract_terms(Builder *b, const Einsum *einsum, const Factor *left,
+                             const Factor *right, const Axes *result) {
   Axes loops = *result;
   append_axes(&loops, axes_labels(&left->axes), ~(Labels)0);
   append_axes(&loops, axes_labels(&right->axes), ~(Labels)0);
@@ -157,14 +157,14 @@ static void einsum_decompose(Builder *b, const Node *node, Value **results) {
     return;
   }
   int last = 2 * count - 2;
-  Term *terms = NEW_ARRAY(b->arena, Term, last + 1);
+  Factor *terms = NEW_ARRAY(b->arena, Factor, last + 1);
   for (int i = 0; i < count; i++) {
     terms[i] = view_operand(b, node, i, (Ints){0});
   }
   append_axes(&terms[last].axes, einsum->output, ~(Labels)0);
   for (int i = count; i <= last; i++) {
-    const Term *left = &terms[einsum->steps[i - count].left];
-    const Term *right = &terms[einsum->steps[i - count].right];
+    const Factor *left = &terms[einsum->steps[i - count].left];
+    const Factor *right = &terms[einsum->steps[i - count].right];
     append_axes(&terms[i].axes, axes_labels(&left->axes), einsum->terms[i]);
     append_axes(&terms[i].axes, axes_labels(&right->axes), einsum->terms[i]);
     terms[i].value = contract_terms(b, einsum, left, right, &terms[i].axes);

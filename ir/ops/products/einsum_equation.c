@@ -18,7 +18,7 @@ typedef struct {
   const char *text;
   int letter_count;
   bool has_ellipsis;
-} Term;
+} Subscripts;
 
 static int letter_label(char c) {
   if (c >= 'A' && c <= 'Z') {
@@ -34,8 +34,8 @@ static const char *label_text(Arena *arena, int64_t label) {
   return string_format(arena, "'%c'", (int)(label < 26 ? 'A' + label : 'a' + label - 26));
 }
 
-static bool scan_term(Reader *r, const char *text, size_t length, Term *term) {
-  *term = (Term){.text = string_copy(r->b->arena, text, length)};
+static bool scan_term(Reader *r, const char *text, size_t length, Subscripts *term) {
+  *term = (Subscripts){.text = string_copy(r->b->arena, text, length)};
   for (const char *at = term->text; *at; at++) {
     if (letter_label(*at) >= 0) {
       term->letter_count++;
@@ -51,7 +51,7 @@ static bool scan_term(Reader *r, const char *text, size_t length, Term *term) {
 }
 
 // The axes of `...` take the last labels, so that they align from the right.
-static Ints term_labels(Arena *arena, const Term *term, int ellipsis_rank) {
+static Ints term_labels(Arena *arena, const Subscripts *term, int ellipsis_rank) {
   int64_t *labels = NEW_ARRAY(arena, int64_t, term->letter_count + ellipsis_rank);
   int count = 0;
   for (const char *at = term->text; *at; at++) {
@@ -96,7 +96,7 @@ static bool size_labels(Reader *r, int operand) {
 }
 
 static bool read_operand(Reader *r, int operand, const char *text, size_t length) {
-  Term term;
+  Subscripts term;
   if (!scan_term(r, text, length, &term)) {
     return false;
   }
@@ -134,7 +134,7 @@ static bool read_operands(Reader *r, const char *text) {
 }
 
 static bool read_output(Reader *r, const char *text) {
-  Term term;
+  Subscripts term;
   if (!scan_term(r, text, strlen(text), &term)) {
     return false;
   }

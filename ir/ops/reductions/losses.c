@@ -86,8 +86,8 @@ static void log_softmax_gradient(Gradients *g, const Node *node) {
   Builder *b = g->builder;
   Value *dy = g->of_results[0];
   Value *total = ir_reduce(b, COMBINE_SUM, dy, INTS(softmax_dim(node)));
-  Value *spread = ir_mul(b, ir_unary(b, SCALAR_EXP, node_result(node)), total);
-  gradient_give(g, node, 0, ir_sub(b, dy, spread));
+  Value *share = ir_mul(b, ir_unary(b, SCALAR_EXP, node_result(node)), total);
+  gradient_give(g, node, 0, ir_sub(b, dy, share));
 }
 
 const OpDef op_log_softmax = {

@@ -206,7 +206,7 @@ static Value *combined(Builder *b, const Node *node, Combine combine, Value *x) 
 }
 
 // Repeats a tensor of the result's shape along the axes that were reduced.
-static Value *spread_back(Builder *b, const Node *node, Value *y) {
+static Value *broadcast_back(Builder *b, const Node *node, Value *y) {
   Shape x = node_input_shape(node, 0);
   return ir_expand(b, ir_reshape(b, y, shape_reduced(b->arena, x, reduced_axes(node))), x);
 }
@@ -235,7 +235,7 @@ static void sum_decompose(Builder *b, const Node *node, Value **results) {
 }
 
 static void sum_gradient(Gradients *g, const Node *node) {
-  gradient_give(g, node, 0, spread_back(g->builder, node, g->of_results[0]));
+  gradient_give(g, node, 0, broadcast_back(g->builder, node, g->of_results[0]));
 }
 
 const OpDef op_sum = {
@@ -269,7 +269,7 @@ static void mean_decompose(Builder *b, const Node *node, Value **results) {
 static void mean_gradient(Gradients *g, const Node *node) {
   Builder *b = g->builder;
   Value *share = ir_div_count(b, g->of_results[0], reduced_count(b, node));
-  gradient_give(g, node, 0, spread_back(b, node, share));
+  gradient_give(g, node, 0, broadcast_back(b, node, share));
 }
 
 const OpDef op_mean = {

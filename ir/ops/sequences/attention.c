@@ -266,7 +266,7 @@ static void rope_decompose(Builder *b, const Node *node, Value **results) {
   Type x = node->inputs[0]->type;
   Size pairs = size_div(b->calc, shape_dim(x.shape, -1), size_of(2));
   Value *angles =
-      rope_angles(b, node->attrs, dtype_at_run_time(x.dtype), shape_dim(x.shape, -2), pairs);
+      rope_angles(b, node->attrs, dtype_widened(x.dtype), shape_dim(x.shape, -2), pairs);
   Value *cosines = ir_unary(b, SCALAR_COS, angles);
   Value *sines = ir_unary(b, SCALAR_SIN, angles);
   Value *signed_sines = ir_concat(b, (Value *[]){ir_unary(b, SCALAR_NEG, sines), sines}, 2, 1);

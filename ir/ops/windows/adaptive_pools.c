@@ -68,7 +68,7 @@ static bool adaptive_pool_infer(Builder *b, Node *node) {
     return ir_fail(b, "%s needs an output_size", node->op->name);
   }
   if (!require_image(b, node) || !ir_require_float(b, node, 0) ||
-      !spread_sizes(b, node, "output_size", &attrs->output_size, 1)) {
+      !expand_sizes(b, node, "output_size", &attrs->output_size, 1)) {
     return false;
   }
   Type x = node->inputs[0]->type;
@@ -205,22 +205,26 @@ static void adaptive_max_pool_decompose(Builder *b, const Node *node, Value **re
   .params = PARAMS(OPERAND(x), ATTRIBUTE(AdaptivePoolAttrs, output_size, PARAM_SIZES)),            \
   .attrs_size = sizeof(AdaptivePoolAttrs), .infer = adaptive_pool_infer, .spatial_rank = (rank)
 
-#define ADAPTIVE_AVG_POOL(rank)                                                                    \
+#define ADAPTIVE_AVG_POOL(label, rank)                                                             \
   {                                                                                                \
-    .name = "adaptive_avg_pool" #rank "d",                                                         \
+    .name = (label),                                                                               \
     .summary = "The means of `output_size` windows that together cover each spatial axis.",        \
     .cost = adaptive_avg_pool_cost, .decompose = adaptive_avg_pool_decompose, ADAPTIVE_POOL(rank), \
   }
 
-#define ADAPTIVE_MAX_POOL(rank)                                                                    \
+#define ADAPTIVE_MAX_POOL(label, rank)                                                             \
   {                                                                                                \
-    .name = "adaptive_max_pool" #rank "d",                                                         \
+    .name = (label),                                                                               \
     .summary = "The maxima of `output_size` windows that together cover each spatial axis.",       \
     .cost = adaptive_max_pool_cost, .decompose = adaptive_max_pool_decompose, ADAPTIVE_POOL(rank), \
   }
 
-static const OpDef means[] = {ADAPTIVE_AVG_POOL(1), ADAPTIVE_AVG_POOL(2), ADAPTIVE_AVG_POOL(3)};
-static const OpDef maxima[] = {ADAPTIVE_MAX_POOL(1), ADAPTIVE_MAX_POOL(2), ADAPTIVE_MAX_POOL(3)};
+static const OpDef means[] = {ADAPTIVE_AVG_POOL("adaptive_avg_pool1d", 1),
+                              ADAPTIVE_AVG_POOL("adaptive_avg_pool2d", 2),
+                              ADAPTIVE_AVG_POOL("adaptive_avg_pool3d", 3)};
+static const OpDef maxima[] = {ADAPTIVE_MAX_POOL("adaptive_max_pool1d", 1),
+                               ADAPTIVE_MAX_POOL("adaptive_max_pool2d", 2),
+                               ADAPTIVE_MAX_POOL("adaptive_max_pool3d", 3)};
 
 const OpFamily adaptive_pools_family = {
     .title = "Pooling to a given size",

@@ -31,9 +31,9 @@ static bool check_filter(Builder *b, Node *node, int channel_axes) {
                    shape_text(b->arena, weight));
   }
   Shape kernel = filter_window(node).kernel;
-  return spread_sizes(b, node, "kernel_size", &kernel, 1) &&
-         spread_ints(b, node, "stride", &attrs->stride, 1) &&
-         spread_ints(b, node, "dilation", &attrs->dilation, 1);
+  return expand_sizes(b, node, "kernel_size", &kernel, 1) &&
+         expand_ints(b, node, "stride", &attrs->stride, 1) &&
+         expand_ints(b, node, "dilation", &attrs->dilation, 1);
 }
 
 static bool check_groups(Builder *b, const Node *node, const char *side, Size channels) {
@@ -115,9 +115,9 @@ static void conv_decompose(Builder *b, const Node *node, Value **results) {
   results[0] = convolve_and_add_bias(b, node, &op_convolve);
 }
 
-#define CONV(rank)                                                                                 \
+#define CONV(label, rank)                                                                          \
   {                                                                                                \
-    .name = "conv" #rank "d",                                                                      \
+    .name = (label),                                                                               \
     .summary = "Slides a bank of filters over the spatial axes, and adds a bias.",                 \
     .exposure = EXPOSE_LAYER,                                                                      \
     .params = PARAMS(OPERAND(x), OPERAND(weight), OPTIONAL_OPERAND(bias),                          \
@@ -129,11 +129,11 @@ static void conv_decompose(Builder *b, const Node *node, Value **results) {
     .decompose = conv_decompose, .spatial_rank = (rank),                                           \
   }
 
-static const OpDef convs[] = {CONV(1), CONV(2), CONV(3)};
+static const OpDef convs[] = {CONV("conv1d", 1), CONV("conv2d", 2), CONV("conv3d", 3)};
 
 static bool check_output_padding(Builder *b, Node *node) {
   ConvAttrs *attrs = node->attrs;
-  if (!spread_ints(b, node, "output_padding", &attrs->output_padding, 0)) {
+  if (!expand_ints(b, node, "output_padding", &attrs->output_padding, 0)) {
     return false;
   }
   for (int axis = 0; axis < attrs->output_padding.count; axis++) {
@@ -200,10 +200,10 @@ static void conv_transpose_decompose(Builder *b, const Node *node, Value **resul
   results[0] = convolve_and_add_bias(b, node, &op_convolve_transposed);
 }
 
-#define CONV_TRANSPOSE(rank)                                                                       \
+#define CONV_TRANSPOSE(label, rank)                                                                \
   {                                                                                                \
-    .name = "conv_transpose" #rank "d",                                                            \
-    .summary = "Spreads each input element over the output through a filter, and adds a bias.",    \
+    .name = (label),                                                                               \
+    .summary = "Scatters each input element over the output through a filter, and adds a bias.",   \
     .exposure = EXPOSE_LAYER,                                                                      \
     .params = PARAMS(OPERAND(x), OPERAND(weight), OPTIONAL_OPERAND(bias),                          \
                      ATTRIBUTE(ConvAttrs, stride, PARAM_INTS, .fallback = "1"),                    \
@@ -215,7 +215,9 @@ static void conv_transpose_decompose(Builder *b, const Node *node, Value **resul
     .decompose = conv_transpose_decompose, .spatial_rank = (rank),                                 \
   }
 
-static const OpDef conv_transposes[] = {CONV_TRANSPOSE(1), CONV_TRANSPOSE(2), CONV_TRANSPOSE(3)};
+static const OpDef conv_transposes[] = {CONV_TRANSPOSE("conv_transpose1d", 1),
+                                        CONV_TRANSPOSE("conv_transpose2d", 2),
+                                        CONV_TRANSPOSE("conv_transpose3d", 3)};
 
 static bool dilation_infer(Builder *b, Node *node) {
   ConvAttrs *attrs = node->attrs;

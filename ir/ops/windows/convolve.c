@@ -96,7 +96,7 @@ const OpDef op_convolve = {
 
 const OpDef op_convolve_transposed = {
     .name = "convolve_transposed",
-    .summary = "Spreads a feature map back over an image through a filter.",
+    .summary = "Scatters a feature map back over an image through a filter.",
     .primitive = PRIMITIVE_CONVOLVE_TRANSPOSED,
     CONVOLUTION_PRIMITIVE(features, filter),
 };

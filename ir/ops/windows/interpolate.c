@@ -58,7 +58,7 @@ static bool resampled_sizes(Builder *b, Node *node, Shape *sizes) {
   }
   if (attrs->size.rank > 0) {
     *sizes = attrs->size;
-    return spread_sizes(b, node, "size", sizes, 1);
+    return expand_sizes(b, node, "size", sizes, 1);
   }
   Shape input = spatial_axes(node_input_shape(node, 0));
   if (attrs->scale_factor.count > 1 && attrs->scale_factor.count != input.rank) {
@@ -269,7 +269,7 @@ static Value *blend_along(Builder *b, const Node *node, Value *x, int axis) {
   Value *sum = NULL;
   for (int tap = 0; tap < taps; tap++) {
     Value *table = index_table(b, shape_range(column, 0, 1), &positions[tap * a.output]);
-    Value *weight = real_table(b, dtype_at_run_time(y.dtype), column, &weights[tap * a.output]);
+    Value *weight = real_table(b, dtype_widened(y.dtype), column, &weights[tap * a.output]);
     Value *term = ir_mul(b, ir_index_select(b, x, axis, table), weight);
     sum = sum ? ir_add(b, sum, term) : term;
   }

@@ -21,7 +21,7 @@ static Window pool_window(Arena *arena, const Node *node) {
                   .ceil_mode = attrs->ceil_mode};
 }
 
-static bool spread_pool_attrs(Builder *b, Node *node) {
+static bool expand_pool_attrs(Builder *b, Node *node) {
   PoolAttrs *attrs = node->attrs;
   if (attrs->kernel_size.count == 0) {
     return ir_fail(b, "%s needs a kernel_size", node->op->name);
@@ -29,9 +29,9 @@ static bool spread_pool_attrs(Builder *b, Node *node) {
   if (attrs->stride.count == 0) {
     attrs->stride = attrs->kernel_size;
   }
-  return require_image(b, node) && spread_ints(b, node, "kernel_size", &attrs->kernel_size, 1) &&
-         spread_ints(b, node, "stride", &attrs->stride, 1) &&
-         spread_ints(b, node, "dilation", &attrs->dilation, 1);
+  return require_image(b, node) && expand_ints(b, node, "kernel_size", &attrs->kernel_size, 1) &&
+         expand_ints(b, node, "stride", &attrs->stride, 1) &&
+         expand_ints(b, node, "dilation", &attrs->dilation, 1);
 }
 
 // No window may lie wholly in the padding. PyTorch, which has one padding for both sides, is
@@ -53,7 +53,7 @@ static bool check_pool_padding(Builder *b, const Node *node, const Window *windo
 
 static bool pool_infer(Builder *b, Node *node) {
   PoolAttrs *attrs = node->attrs;
-  if (!spread_pool_attrs(b, node)) {
+  if (!expand_pool_attrs(b, node)) {
     return false;
   }
   bool symmetric = attrs->padding.mode == PADDING_EXPLICIT && attrs->padding.after.rank == 0;
@@ -172,10 +172,9 @@ static void max_pool_gradient(Gradients *g, const Node *node) {
       ATTRIBUTE(PoolAttrs, stride, PARAM_INTS, .fallback = "kernel_size"),                         \
       ATTRIBUTE(PoolAttrs, padding, PARAM_PADDING, .fallback = "0")
 
-#define MAX_POOL(rank)                                                                             \
+#define MAX_POOL(label, rank)                                                                      \
   {                                                                                                \
-    .name = "max_pool" #rank "d",                                                                  \
-    .summary = "The maximum of each window, and on request its position.",                         \
+    .name = (label), .summary = "The maximum of each window, and on request its position.",        \
     .params = PARAMS(OPERAND(x), POOL_WINDOW_PARAMS,                                               \
                      ATTRIBUTE(PoolAttrs, dilation, PARAM_INTS, .fallback = "1"),                  \
                      ATTRIBUTE(PoolAttrs, ceil_mode, PARAM_BOOL, .fallback = "false"),             \
@@ -184,7 +183,8 @@ static void max_pool_gradient(Gradients *g, const Node *node) {
     .decompose = max_pool_decompose, .gradient = max_pool_gradient, .spatial_rank = (rank),        \
   }
 
-static const OpDef max_pools[] = {MAX_POOL(1), MAX_POOL(2), MAX_POOL(3)};
+static const OpDef max_pools[] = {MAX_POOL("max_pool1d", 1), MAX_POOL("max_pool2d", 2),
+                                  MAX_POOL("max_pool3d", 3)};
 
 static bool avg_pool_infer(Builder *b, Node *node) {
   return ir_require_float(b, node, 0) && pool_infer(b, node);
@@ -225,9 +225,9 @@ static void avg_pool_decompose(Builder *b, const Node *node, Value **results) {
   results[0] = ir_div(b, pool(b, node, COMBINE_SUM, 0), divisors);
 }
 
-#define AVG_POOL(rank)                                                                             \
+#define AVG_POOL(label, rank)                                                                      \
   {                                                                                                \
-    .name = "avg_pool" #rank "d", .summary = "The mean of each window.",                           \
+    .name = (label), .summary = "The mean of each window.",                                        \
     .params = PARAMS(OPERAND(x), POOL_WINDOW_PARAMS,                                               \
                      ATTRIBUTE(PoolAttrs, ceil_mode, PARAM_BOOL, .fallback = "false"),             \
                      ATTRIBUTE(PoolAttrs, count_include_pad, PARAM_BOOL, .fallback = "true")),     \
@@ -235,7 +235,8 @@ static void avg_pool_decompose(Builder *b, const Node *node, Value **results) {
     .decompose = avg_pool_decompose, .spatial_rank = (rank),                                       \
   }
 
-static const OpDef avg_pools[] = {AVG_POOL(1), AVG_POOL(2), AVG_POOL(3)};
+static const OpDef avg_pools[] = {AVG_POOL("avg_pool1d", 1), AVG_POOL("avg_pool2d", 2),
+                                  AVG_POOL("avg_pool3d", 3)};
 
 static bool max_unpool_infer(Builder *b, Node *node) {
   Calc *calc = b->calc;
@@ -243,7 +244,7 @@ static bool max_unpool_infer(Builder *b, Node *node) {
   if (attrs->padding.mode != PADDING_EXPLICIT) {
     return ir_fail(b, "max_unpool2d needs its padding as numbers");
   }
-  if (!spread_pool_attrs(b, node) || !settle_padding(b, node, &attrs->padding, NULL) ||
+  if (!expand_pool_attrs(b, node) || !settle_padding(b, node, &attrs->padding, NULL) ||
       !ir_require_integer(b, node, 1)) {
     return false;
   }

@@ -31,7 +31,7 @@ bool require_image(Builder *b, const Node *node) {
   return true;
 }
 
-bool spread_sizes(Builder *b, const Node *node, const char *name, Shape *list, int64_t least) {
+bool expand_sizes(Builder *b, const Node *node, const char *name, Shape *list, int64_t least) {
   int rank = node_input_shape(node, 0).rank - 2;
   if (list->rank > 1 && list->rank != rank) {
     return ir_fail(b, "%s's %s is %s, but its input %s has %d spatial %s", node->op->name, name,
@@ -50,9 +50,9 @@ bool spread_sizes(Builder *b, const Node *node, const char *name, Shape *list, i
   return true;
 }
 
-bool spread_ints(Builder *b, const Node *node, const char *name, Ints *list, int64_t least) {
+bool expand_ints(Builder *b, const Node *node, const char *name, Ints *list, int64_t least) {
   Shape sizes = shape_from_ints(b->arena, *list);
-  if (!spread_sizes(b, node, name, &sizes, least)) {
+  if (!expand_sizes(b, node, name, &sizes, least)) {
     return false;
   }
   int64_t *items = NEW_ARRAY(b->arena, int64_t, sizes.rank);
@@ -68,8 +68,8 @@ bool settle_padding(Builder *b, const Node *node, Padding *padding, const Size *
     if (padding->after.rank == 0) {
       padding->after = padding->before;
     }
-    return spread_sizes(b, node, "padding", &padding->before, 0) &&
-           spread_sizes(b, node, "padding", &padding->after, 0);
+    return expand_sizes(b, node, "padding", &padding->before, 0) &&
+           expand_sizes(b, node, "padding", &padding->after, 0);
   }
   int rank = node->op->spatial_rank;
   Size *less = NEW_ARRAY(b->arena, Size, rank);

@@ -93,7 +93,7 @@ static Value *simple_adjustment(Simplifier *s, ScalarOp scalar, Value *x, Value 
 static bool has_useful_reciprocal(Simplifier *s, const Value *x, const Value *y) {
   double number;
   if (value_is_uniform(y, &number)) {
-    return s->precision == PRECISION_LOOSE && fabs(number) > 0x1p-120 && fabs(number) < 0x1p120;
+    return s->precision == SENSITIVITY_LOOSE && fabs(number) > 0x1p-120 && fabs(number) < 0x1p120;
   }
   return adjusts(s, x, y) || value_elements(y) < value_elements(x);
 }
@@ -128,7 +128,7 @@ Value *simple_binary(Simplifier *s, ScalarOp scalar, Value *x, Value *y) {
     return x;
   }
   Value *result = scalar == SCALAR_POW ? simple_power(s, x, y) : fold_numbers(s, scalar, x, y);
-  if (!result && s->precision != PRECISION_EXACT && !s->b->failed) {
+  if (!result && s->precision != SENSITIVITY_EXACT && !s->b->failed) {
     result = rearrange_arithmetic(s, scalar, x, y);
   }
   return result ? result : share(s, ir_binary(s->b, scalar, x, y));
@@ -183,7 +183,7 @@ Value *simple_contract(Simplifier *s, Value **operands) {
       unscaled[i] = operands[i]->node->inputs[0];
     }
   }
-  if (factor == 1 || s->precision != PRECISION_LOOSE) {
+  if (factor == 1 || s->precision != SENSITIVITY_LOOSE) {
     return NULL;
   }
   Value *product = node_result(ir_clone(s->b, s->node, unscaled));

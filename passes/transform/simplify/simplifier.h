@@ -14,19 +14,19 @@ typedef struct {
 
 // How much the last bit of a result matters.
 typedef enum {
-  PRECISION_LOOSE,
-  PRECISION_ORDERED, // It is compared by size, so a quotient such as 255 / 255 must stay whole.
-  PRECISION_EXACT,   // It is rounded, or compared for equality.
-} Precision;
+  SENSITIVITY_LOOSE,
+  SENSITIVITY_ORDERED, // It is compared by size, so a quotient such as 255 / 255 must stay whole.
+  SENSITIVITY_EXACT,   // It is rounded, or compared for equality.
+} Sensitivity;
 
 typedef struct {
   Rewriter rewriter;
   Builder *b;
   Arena *work;
-  const Node *node;    // Of the old graph: the one being rewritten.
-  Precision precision; // That it needs.
-  LIST(Facts) facts;   // By the id of the new value.
-  const bool *stored;  // By the id of the old value: some users need it in memory.
+  const Node *node;      // Of the old graph: the one being rewritten.
+  Sensitivity precision; // That it needs.
+  LIST(Facts) facts;     // By the id of the new value.
+  const bool *stored;    // By the id of the old value: some users need it in memory.
   Map shared;
 } Simplifier;
 

@@ -38,7 +38,7 @@ bool *graph_fixed_values(Arena *arena, const Graph *graph, bool weights_are_fixe
     fixed[graph->weights.items[i]->id] = weights_are_fixed;
   }
   for (int i = 0; i < graph->assignments.count; i++) {
-    fixed[graph->assignments.items[i].target->id] = false;
+    fixed[graph->assignments.items[i].weight->id] = false;
   }
   for (int id = 0; id < graph->nodes.count; id++) {
     const Node *node = graph->nodes.items[id];
@@ -185,27 +185,27 @@ static Value *rewrite_node(Simplifier *s, const Node *node) {
 // What the users of the old graph's values need of them, by id.
 typedef struct {
   Facts *facts;
-  Precision *precision;
+  Sensitivity *precision;
   bool *stored;
 } Demands;
 
-static Precision operand_precision(const Node *node, Precision of_result) {
+static Sensitivity operand_precision(const Node *node, Sensitivity of_result) {
   if (node->op->primitive != PRIMITIVE_MAP) {
-    return node->op->is_movement ? of_result : PRECISION_LOOSE;
+    return node->op->is_movement ? of_result : SENSITIVITY_LOOSE;
   }
   ScalarOp scalar = node->op->scalar;
   if (scalar == SCALAR_FLOOR || scalar == SCALAR_ROUND || scalar == SCALAR_REM ||
       scalar == SCALAR_EQUAL || scalar == SCALAR_NOT_EQUAL ||
       (scalar == SCALAR_CAST && !dtype_is_float(node_result(node)->type.dtype))) {
-    return PRECISION_EXACT;
+    return SENSITIVITY_EXACT;
   }
   bool orders = scalar >= SCALAR_LESS && scalar <= SCALAR_GREATER_EQUAL;
-  return orders && of_result == PRECISION_LOOSE ? PRECISION_ORDERED : of_result;
+  return orders && of_result == SENSITIVITY_LOOSE ? SENSITIVITY_ORDERED : of_result;
 }
 
 static Demands find_demands(Arena *arena, const Graph *graph, const bool *live) {
   Demands demands = {NEW_ARRAY(arena, Facts, graph->value_count),
-                     NEW_ARRAY(arena, Precision, graph->value_count),
+                     NEW_ARRAY(arena, Sensitivity, graph->value_count),
                      NEW_ARRAY(arena, bool, graph->value_count)};
   for (int i = 0; i < graph->outputs.count; i++) {
     demands.facts[graph->outputs.items[i].value->id] = (Facts){.uses = 1, .needed_as_is = true};
@@ -214,7 +214,7 @@ static Demands find_demands(Arena *arena, const Graph *graph, const bool *live) 
   for (int id = graph->nodes.count - 1; id >= 0; id--) {
     const Node *node = graph->nodes.items[id];
     bool is_map = node->op->primitive == PRIMITIVE_MAP;
-    Precision precision = operand_precision(node, demands.precision[node_result(node)->id]);
+    Sensitivity precision = operand_precision(node, demands.precision[node_result(node)->id]);
     for (int i = 0; live[id] && i < node->input_count; i++) {
       const Value *operand = node->inputs[i];
       demands.facts[operand->id].uses++;

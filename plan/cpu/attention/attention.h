@@ -6,7 +6,7 @@
 // rescales what it has summed whenever a block raises the maximum.
 #pragma once
 
-#include "plan/formula.h"
+#include "plan/fusion/formula.h"
 #include "plan/plan.h"
 
 // The kernel's arguments. The formula's further operands follow.

@@ -3,6 +3,7 @@
 
 #include "plan/cpu/contraction/contraction.h"
 #include "plan/cpu/contraction/specs.h"
+#include "plan/cpu/nest/nest.h"
 
 // The tensors of a step, by slot, and what happens to each sum.
 typedef struct {
@@ -25,13 +26,13 @@ Placed new_floats(Plan *plan, int64_t count);
 // Narrows a loop to one of its equal parts, and gives the loop over the parts.
 Axis take_parts(Axis *axis, int64_t parts);
 // Leaves out an axis of one step.
-void nest_add(Nest *nest, Axis axis);
+void axes_add(Axes *axes, Axis axis);
 // Joins neighbours that step as one loop would.
-void nest_merge(Nest *nest);
+void axes_merge(Axes *axes);
 // Puts the longest strides of a slot outermost.
-void nest_sort(Nest *nest, int slot);
-// The elements of a slot that a nest reaches.
-int64_t nest_reach(const Nest *nest, int slot);
+void axes_sort(Axes *axes, int slot);
+// The elements of a slot that the axes reach.
+int64_t axes_reach(const Axes *axes, int slot);
 // Of the result and the extras.
 double result_bytes(const Operands *operands);
 // Gives their number.
@@ -47,11 +48,11 @@ typedef struct {
 } TileProblem;
 
 TileProblem tile_problem(const Product *product);
-Tiling choose_tiling(const Target *target, TileProblem problem);
+Tiling choose_tiling(const Cpu *cpu, TileProblem problem);
 // For one step of depth over all tiles and panels.
-double tiling_cycles(const Target *target, TileProblem problem, const Tiling *tiling);
+double tiling_cycles(const Cpu *cpu, TileProblem problem, const Tiling *tiling);
 // Fills in the blocking of a tiled product.
-void choose_blocks(const Target *target, Product *product);
+void choose_blocks(const Cpu *cpu, Product *product);
 // The part of that which keeps long sums accurate. It follows the choice of passes.
 void choose_sum_blocks(Product *product);
 
@@ -64,31 +65,31 @@ typedef struct {
 } ProductTraffic;
 
 // To write this many floats of a filter, packed or spread.
-double packing_cycles(const Target *target, double floats);
+double packing_cycles(const Cpu *cpu, double floats);
 // To multiply for `cycles` while `floats` arrive from memory.
-double cycles_while_streaming(const Target *target, double cycles, double floats);
+double cycles_while_streaming(const Cpu *cpu, double cycles, double floats);
 // Whether each thread had better take some of the rows than some of the columns.
-bool threads_prefer_rows(const Target *target, ProductTraffic traffic);
+bool threads_prefer_rows(const Cpu *cpu, ProductTraffic traffic);
 
 // product.c
 
 // Adds the steps of a product of which only the loops are filled in. Its b may have any strides.
 void plan_product(Plan *plan, Product *product, Operands operands, const char *name);
 // Whether it has one column, and both operands run along the depth in whole vectors.
-bool is_dot_product(const Target *target, const Product *product);
+bool is_dot_product(const Cpu *cpu, const Product *product);
 // The heart of `plan_product`: fills in the rest, and packs b.
-void tile_product(Plan *plan, const Target *target, Product *product, Operands *operands);
+void tile_product(Plan *plan, const Cpu *cpu, Product *product, Operands *operands);
 
 // packing.c
 
-bool packing_a_pays(const Target *target, const Product *product, const Placed *a);
-bool packing_b_pays(const Target *target, const Product *product, bool fixed);
+bool packing_a_pays(const Cpu *cpu, const Product *product, const Placed *a);
+bool packing_b_pays(const Cpu *cpu, const Product *product, bool fixed);
 // These copy a to [batch][row][depth] and b to [batch][panel][depth][panel width], and give the
 // product the new strides.
 Placed pack_rows(Plan *plan, Product *product, Placed a);
 Placed pack_panels(Plan *plan, Product *product, Placed b);
 // Memory delivers several streams faster than one, so a b that is read once is dealt into a few.
-bool reads_in_streams(const Target *target, const Product *product);
+bool reads_in_streams(const Cpu *cpu, const Product *product);
 Placed pack_streams(Plan *plan, Product *product, Placed b);
 
 // contract.c
@@ -129,7 +130,7 @@ Placed padded_image(Plan *plan, const Convolution *convolution, const Placed *fi
 
 // depthwise.c
 
-bool suits_depthwise(const Target *target, const Convolution *convolution);
+bool suits_depthwise(const Cpu *cpu, const Convolution *convolution);
 // Adds the steps that come before the kernel, and gives its spec, its operands and its work.
 Work prepare_depthwise(Plan *plan, const Convolution *convolution, Depthwise *depthwise,
                        Operands *operands);
@@ -179,16 +180,16 @@ Placed add_spread_step(Plan *plan, const Transform *transform, Placed source, co
 // The points are a.
 void add_collect_step(Plan *plan, const Collection *collection, const Operands *operands);
 
-// bilinear.c
+// transformed.c
 
 typedef struct {
   int64_t points, patches, inputs, outputs;
   bool fixed;              // The filter is packed or spread ahead of time.
   double transform_cycles; // For one vector at one point; 0 if nothing is spread or collected.
-} BilinearSize;
+} TransformedSize;
 
-double bilinear_cycles(const Target *target, BilinearSize size);
+double transformed_cycles(const Cpu *cpu, TransformedSize size);
 // Whether a filter with this loop over its outputs can be spread without being packed first.
-bool panels_are_runs(const Target *target, const Tiling *tiling, Axis outputs);
+bool panels_are_runs(const Cpu *cpu, const Tiling *tiling, Axis outputs);
 // The operands have the axes of a 2-D convolution's.
-void plan_bilinear(Plan *plan, Operands operands, const Scheme *scheme);
+void plan_transformed_product(Plan *plan, Operands operands, const Scheme *scheme);

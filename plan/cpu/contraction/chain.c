@@ -22,11 +22,10 @@ static bool is_depthwise(const Node *node) {
 }
 
 // Whether the filter stays in L2 from line to line.
-static bool is_light(const Target *target, const Node *node) {
+static bool is_light(const Cpu *cpu, const Node *node) {
   const ConvolveAttrs *attrs = node->attrs;
   int64_t floats = shape_element_count(node_input_shape(node, 1));
-  return attrs->groups == 1 && floats > 0 &&
-         floats <= target->l2_bytes / 2 / (int64_t)sizeof(float) &&
+  return attrs->groups == 1 && floats > 0 && floats <= cpu->l2_bytes / 2 / (int64_t)sizeof(float) &&
          shape_extent(node_shape(node), 3) >= SHORTEST_LINE;
 }
 
@@ -42,19 +41,19 @@ static bool is_pointwise(const Node *node) {
   return true;
 }
 
-bool contractions_chain_well(const Target *target, const Node *first, const Node *second) {
+bool contractions_chain_well(const Cpu *cpu, const Node *first, const Node *second) {
   if (!is_convolution_2d(first) || !is_convolution_2d(second) ||
-      shape_element_count(node_shape(first)) <= target->l2_bytes / 4 / (int64_t)sizeof(float)) {
+      shape_element_count(node_shape(first)) <= cpu->l2_bytes / 4 / (int64_t)sizeof(float)) {
     return false;
   }
   if (shape_extent(node_shape(second), 0) * shape_extent(node_shape(second), 2) <
-      FEWEST_BAND_LINES * (int64_t)target->threads) {
+      FEWEST_BAND_LINES * (int64_t)cpu->threads) {
     return false;
   }
   if (is_depthwise(first)) {
-    return is_light(target, second) && is_pointwise(second);
+    return is_light(cpu, second) && is_pointwise(second);
   }
-  return is_depthwise(second) && is_light(target, first) &&
+  return is_depthwise(second) && is_light(cpu, first) &&
          (is_pointwise(first) ||
           shape_extent(node_input_shape(first, 1), 1) <= MOST_WINDOW_CHANNELS);
 }
@@ -66,11 +65,11 @@ static Work plan_line(Plan *plan, Product *line, const Convolution *convolution,
   const Placed *slots = operands->slots;
   double floats = (double)placed_elements(&slots[SLOT_A]) + (double)placed_elements(&slots[SLOT_B]);
   Work work = {.flops = 2 * (double)placed_elements(&slots[SLOT_RESULT]) *
-                        (double)nest_steps(&line->depth),
+                        (double)axes_steps(&line->depth),
                .bytes = floats * sizeof(float) + result_bytes(operands)};
-  Nest lines = {2, {line->rows.axes[0], line->rows.axes[1]}};
-  line->rows = (Nest){1, {line->rows.axes[2]}};
-  Target one_core = plan->target;
+  Axes lines = {2, {line->rows.axes[0], line->rows.axes[1]}};
+  line->rows = (Axes){1, {line->rows.axes[2]}};
+  Cpu one_core = plan->cpu;
   one_core.threads = 1;
   tile_product(plan, &one_core, line, operands);
   line->blocking.pass_rank = line->blocking.pass_steps = 0; // The ring has the scratch memory.
@@ -141,7 +140,7 @@ static void plan_chain(Plan *plan, Convolution *first, Convolution *middle, Conv
   }
 
   // Each band makes the lines that it shares with its neighbour again, so there are few.
-  int64_t threads = plan->target.threads, images = chain.middle.images.count;
+  int64_t threads = plan->cpu.threads, images = chain.middle.images.count;
   chain.bands = smaller(threads / (int64_t)wide_gcd(threads, images), chain.middle.height.count);
   Kernel kernel = {.family = KERNEL_CONTRACTION,
                    .kind = CONTRACTION_CHAIN,
@@ -155,7 +154,7 @@ static void plan_chain(Plan *plan, Convolution *first, Convolution *middle, Conv
 
 int try_chain(Plan *plan, Convolution *links, int count) {
   int middle = links[0].groups > 1 ? 0 : 1;
-  if (!suits_depthwise(&plan->target, &links[middle])) {
+  if (!suits_depthwise(&plan->cpu, &links[middle])) {
     return 0;
   }
   bool has_last = middle + 1 < count;

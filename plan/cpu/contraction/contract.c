@@ -18,9 +18,9 @@ static int64_t loop_stride(const Placed *operand, Ints loops, int loop) {
   return 0;
 }
 
-static void exchange_operands(Nest *nest) {
-  for (int i = 0; i < nest->rank; i++) {
-    int64_t *strides = nest->axes[i].strides;
+static void exchange_operands(Axes *axes) {
+  for (int i = 0; i < axes->rank; i++) {
+    int64_t *strides = axes->axes[i].strides;
     int64_t a = strides[SLOT_A];
     strides[SLOT_A] = strides[SLOT_B];
     strides[SLOT_B] = a;
@@ -28,55 +28,55 @@ static void exchange_operands(Nest *nest) {
 }
 
 // With loop `columns` of `kept` as the columns, or with a single column if it is past the end.
-static void arrange(Product *product, const Nest *kept, const Nest *depth, int columns) {
+static void arrange(Product *product, const Axes *kept, const Axes *depth, int columns) {
   *product = (Product){.depth = *depth, .columns = {.count = 1}};
   for (int i = 0; i < kept->rank; i++) {
     if (i == columns) {
       product->columns = kept->axes[i];
     } else {
-      nest_add(kept->axes[i].strides[SLOT_B] == 0 ? &product->rows : &product->batches,
+      axes_add(kept->axes[i].strides[SLOT_B] == 0 ? &product->rows : &product->batches,
                kept->axes[i]);
     }
   }
 }
 
-static double estimate_cycles(const Target *target, const Product *product, const Placed *b) {
+static double estimate_cycles(const Cpu *cpu, const Product *product, const Placed *b) {
   const Axis *columns = &product->columns;
   if (columns->strides[SLOT_A] != 0 && columns->strides[SLOT_A] != 1) {
     return INFINITY;
   }
   TileProblem problem = tile_problem(product);
-  Tiling tiling = choose_tiling(target, problem);
-  double depth = (double)nest_steps(&product->depth);
-  double batches = (double)nest_steps(&product->batches);
-  double cycles = batches * depth * tiling_cycles(target, problem, &tiling);
-  if (is_dot_product(target, product)) {
-    return 2 * cycles / target->lanes;
+  Tiling tiling = choose_tiling(cpu, problem);
+  double depth = (double)axes_steps(&product->depth);
+  double batches = (double)axes_steps(&product->batches);
+  double cycles = batches * depth * tiling_cycles(cpu, problem, &tiling);
+  if (is_dot_product(cpu, product)) {
+    return 2 * cycles / cpu->lanes;
   }
   if (columns->count > 1 && columns->strides[SLOT_RESULT] != 1) {
     cycles += SCATTER_CYCLES * batches * (double)problem.rows * (double)problem.columns;
   }
   if (columns->count > 1 && !b->buffer->fixed) {
     double elements =
-        (double)nest_reach(&product->batches, SLOT_B) * depth * (double)columns->count;
+        (double)axes_reach(&product->batches, SLOT_B) * depth * (double)columns->count;
     cycles += elements * (columns->strides[SLOT_B] == 1 ? COPY_CYCLES / 4 : COPY_CYCLES);
   }
   return cycles;
 }
 
 void plan_contract(Plan *plan, const ContractAttrs *attrs, const Operands *operands) {
-  Nest kept = {0}, depth = {0};
+  Axes kept = {0}, depth = {0};
   for (int loop = 0; loop < attrs->loops.rank; loop++) {
     bool summed = loop >= attrs->result_rank;
     Axis axis =
         summed ? (Axis){.count = shape_extent(attrs->loops, loop)} : result_axis(operands, loop);
     axis.strides[SLOT_A] = loop_stride(&operands->slots[SLOT_A], attrs->a_loops, loop);
     axis.strides[SLOT_B] = loop_stride(&operands->slots[SLOT_B], attrs->b_loops, loop);
-    nest_add(summed ? &depth : &kept, axis);
+    axes_add(summed ? &depth : &kept, axis);
   }
-  nest_sort(&kept, SLOT_RESULT);
-  nest_merge(&kept);
-  nest_sort(&depth, SLOT_A);
+  axes_sort(&kept, SLOT_RESULT);
+  axes_merge(&kept);
+  axes_sort(&depth, SLOT_A);
 
   Product best, candidate;
   double best_cycles = INFINITY;
@@ -84,7 +84,7 @@ void plan_contract(Plan *plan, const ContractAttrs *attrs, const Operands *opera
   for (int b = SLOT_B; b >= SLOT_A; b--) {
     for (int columns = (int)kept.rank; columns >= 0; columns--) {
       arrange(&candidate, &kept, &depth, columns);
-      double cycles = estimate_cycles(&plan->target, &candidate, &operands->slots[b]);
+      double cycles = estimate_cycles(&plan->cpu, &candidate, &operands->slots[b]);
       if (cycles < best_cycles) {
         best = candidate;
         best_cycles = cycles;

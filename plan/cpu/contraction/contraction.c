@@ -2,34 +2,6 @@
 #include "ir/op.h"
 #include "plan/cpu/contraction/algorithms.h"
 
-enum {
-  MOST_PHASES = 1024, // Each is a step.
-  MOST_PADDED_GROWTH = 64,
-  HARMLESS_FLOATS = 1 << 24,
-};
-
-bool contraction_is_in_proportion(const Node *node) {
-  Primitive primitive = node->op->primitive;
-  if (primitive == PRIMITIVE_CONTRACT) {
-    return true;
-  }
-  const ConvolveAttrs *attrs = node->attrs;
-  Shape first = node_input_shape(node, 0), second = node_input_shape(node, 1);
-  bool transposed = primitive == PRIMITIVE_CONVOLVE_TRANSPOSED;
-  Shape filter = primitive == PRIMITIVE_CONVOLVE_FILTER ? node_shape(node) : second;
-  Shape map = transposed ? first : primitive == PRIMITIVE_CONVOLVE ? node_shape(node) : second;
-  double padded = (double)shape_extent(first, 0) * (double)shape_extent(first, 1), phases = 1;
-  for (int i = 0; i < attrs->stride.count; i++) {
-    double stride = (double)attrs->stride.items[i];
-    double span = (double)shape_extent(map, 2 + i) * stride +
-                  (double)shape_extent(filter, 2 + i) * (double)attrs->dilation.items[i];
-    padded *= transposed ? span / stride : span;
-    phases *= transposed ? stride : 1;
-  }
-  double floats = (double)shape_element_count(first) + (double)shape_element_count(map);
-  return phases <= MOST_PHASES && padded <= MOST_PADDED_GROWTH * floats + HARMLESS_FLOATS;
-}
-
 static Operands operands_of(const Contraction *contraction) {
   Operands operands = {
       .slots = {contraction->operands[0], contraction->operands[1], contraction->result},

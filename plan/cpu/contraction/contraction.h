@@ -1,7 +1,7 @@
 // Chooses the algorithm and the tiles of matrix products and convolutions, and adds their steps.
 #pragma once
 
-#include "plan/formula.h"
+#include "plan/fusion/formula.h"
 #include "plan/plan.h"
 
 // One f32 contraction with the element-wise work that follows it.
@@ -19,13 +19,9 @@ typedef struct {
   Placed result;
 } Contraction;
 
-// False for a convolution whose padding, dilation or stride is out of all proportion to its
-// tensors. Plain loops do that one better.
-bool contraction_is_in_proportion(const Node *node);
-
 // Adds the steps of a chain in which each result is operand 0 of the next contraction and has no
 // other use, so that it may stay in cache and never be written. Most chains have one link.
 void plan_contractions(Plan *plan, const Contraction *chain, int count);
 
 // Whether handing both over as one chain may pay.
-bool contractions_chain_well(const Target *target, const Node *first, const Node *second);
+bool contractions_chain_well(const Cpu *cpu, const Node *first, const Node *second);

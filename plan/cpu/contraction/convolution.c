@@ -20,30 +20,30 @@ Product direct_product(Plan *plan, const Convolution *convolution, Operands *ope
   } else {
     Axis groups = take_parts(&product.columns, convolution->groups);
     groups.strides[SLOT_A] = inputs * image->strides[1];
-    nest_add(&product.batches, groups);
+    axes_add(&product.batches, groups);
   }
 
   Axis images = result_axis(operands, 0);
   images.strides[SLOT_A] = image->strides[0];
-  product.rows = (Nest){1, {images}};
+  product.rows = (Axes){1, {images}};
   for (int i = 0; i < convolution->spatial_rank; i++) {
     Axis pixels = result_axis(operands, 2 + i);
     int64_t step = image->strides[2 + i];
     pixels.strides[SLOT_A] = pixels.count > 1 ? step * convolution->stride[i] : 0;
     product.rows.axes[product.rows.rank++] = pixels;
     if (filter->dims[2 + i] != 1) {
-      nest_add(&product.depth, (Axis){filter->dims[2 + i],
+      axes_add(&product.depth, (Axis){filter->dims[2 + i],
                                       {step * convolution->dilation[i], filter->strides[2 + i]}});
     }
   }
-  nest_add(&product.depth, (Axis){inputs, {image->strides[1], filter->strides[1]}});
+  axes_add(&product.depth, (Axis){inputs, {image->strides[1], filter->strides[1]}});
   return product;
 }
 
 void plan_convolution(Plan *plan, Convolution convolution) {
   const Placed *slots = convolution.operands.slots;
   bool empty = placed_elements(&slots[SLOT_A]) == 0 || placed_elements(&slots[SLOT_B]) == 0;
-  if (!empty && suits_depthwise(&plan->target, &convolution)) {
+  if (!empty && suits_depthwise(&plan->cpu, &convolution)) {
     plan_depthwise(plan, &convolution);
   } else if (empty || !try_winograd(plan, &convolution)) {
     Operands operands;

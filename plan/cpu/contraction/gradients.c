@@ -96,22 +96,22 @@ static void plan_direct_gradient(Plan *plan, const Convolution *gradient) {
   } else {
     Axis groups = take_parts(&product.columns, gradient->groups);
     groups.strides[SLOT_A] = filter->dims[1] * image->strides[1];
-    nest_add(&product.batches, groups);
+    axes_add(&product.batches, groups);
   }
 
   Axis inputs = result_axis(&operands, 1);
   inputs.strides[SLOT_A] = image->strides[1];
-  nest_add(&product.rows, inputs);
-  nest_add(&product.depth, (Axis){map->dims[0], {image->strides[0], map->strides[0]}});
+  axes_add(&product.rows, inputs);
+  axes_add(&product.depth, (Axis){map->dims[0], {image->strides[0], map->strides[0]}});
   for (int i = 0; i < gradient->spatial_rank; i++) {
     Axis taps = result_axis(&operands, 2 + i);
     int64_t step = image->strides[2 + i];
     if (taps.count > 1) {
       taps.strides[SLOT_A] = step * gradient->dilation[i];
-      nest_add(&product.rows, taps);
+      axes_add(&product.rows, taps);
     }
     if (map->dims[2 + i] != 1) {
-      nest_add(&product.depth,
+      axes_add(&product.depth,
                (Axis){map->dims[2 + i], {step * gradient->stride[i], map->strides[2 + i]}});
     }
   }

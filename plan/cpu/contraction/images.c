@@ -46,7 +46,7 @@ static void add_pad_step(Plan *plan, Placed image, Placed padded, const int64_t 
                    .name = "pad",
                    .spec = &pad,
                    .spec_size = sizeof pad,
-                   .task_count = nest_steps(&pad.runs)};
+                   .task_count = axes_steps(&pad.runs)};
   double elements = (double)placed_elements(&image) + (double)placed_elements(&padded);
   add_contraction_step(plan, kernel,
                        &(Operands){.slots = {[SLOT_A] = image, [SLOT_RESULT] = padded}},

@@ -70,10 +70,10 @@ Axis take_parts(Axis *axis, int64_t parts) {
   return outer;
 }
 
-void nest_add(Nest *nest, Axis axis) {
+void axes_add(Axes *axes, Axis axis) {
   if (axis.count != 1) {
-    assert(nest->rank < MAX_RANK);
-    nest->axes[nest->rank++] = axis;
+    assert(axes->rank < MAX_RANK);
+    axes->axes[axes->rank++] = axis;
   }
 }
 
@@ -86,45 +86,45 @@ static bool continues(const Axis *outer, const Axis *inner) {
   return true;
 }
 
-void nest_merge(Nest *nest) {
-  Nest merged = {0};
-  for (int i = 0; i < nest->rank; i++) {
-    Axis axis = nest->axes[i];
+void axes_merge(Axes *axes) {
+  Axes merged = {0};
+  for (int i = 0; i < axes->rank; i++) {
+    Axis axis = axes->axes[i];
     if (merged.rank > 0 && continues(&merged.axes[merged.rank - 1], &axis)) {
       axis.count *= merged.axes[--merged.rank].count;
     }
-    nest_add(&merged, axis);
+    axes_add(&merged, axis);
   }
-  *nest = merged;
+  *axes = merged;
 }
 
-void nest_sort(Nest *nest, int slot) {
-  for (int i = 1; i < nest->rank; i++) {
-    Axis axis = nest->axes[i];
+void axes_sort(Axes *axes, int slot) {
+  for (int i = 1; i < axes->rank; i++) {
+    Axis axis = axes->axes[i];
     int at = i;
-    for (; at > 0 && llabs(nest->axes[at - 1].strides[slot]) < llabs(axis.strides[slot]); at--) {
-      nest->axes[at] = nest->axes[at - 1];
+    for (; at > 0 && llabs(axes->axes[at - 1].strides[slot]) < llabs(axis.strides[slot]); at--) {
+      axes->axes[at] = axes->axes[at - 1];
     }
-    nest->axes[at] = axis;
+    axes->axes[at] = axis;
   }
 }
 
-int64_t nest_reach(const Nest *nest, int slot) {
+int64_t axes_reach(const Axes *axes, int slot) {
   int64_t reach = 1;
-  for (int i = 0; i < nest->rank; i++) {
-    reach *= nest->axes[i].strides[slot] != 0 ? nest->axes[i].count : 1;
+  for (int i = 0; i < axes->rank; i++) {
+    reach *= axes->axes[i].strides[slot] != 0 ? axes->axes[i].count : 1;
   }
   return reach;
 }
 
 double result_bytes(const Operands *operands) {
-  Nest all = {0};
+  Axes all = {0};
   for (int axis = 0; axis < operands->slots[SLOT_RESULT].rank; axis++) {
-    nest_add(&all, result_axis(operands, axis));
+    axes_add(&all, result_axis(operands, axis));
   }
-  double elements = (double)nest_steps(&all);
+  double elements = (double)axes_steps(&all);
   for (int slot = SLOT_RESULT + 1; slot < slots_with(operands->epilogue); slot++) {
-    elements += (double)nest_reach(&all, slot);
+    elements += (double)axes_reach(&all, slot);
   }
   return elements * sizeof(float);
 }

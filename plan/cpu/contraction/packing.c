@@ -13,10 +13,10 @@ static void add_dimension(Placed *from, Placed *to, int64_t count, int64_t from_
   to->strides[to->rank++] = to_stride;
 }
 
-// Lays the loops of a nest out densely in a slot, from `stride` up, and gives the next stride.
-static int64_t pack_nest(Nest *nest, int slot, Placed *from, Placed *to, int64_t stride) {
-  for (int64_t i = nest->rank - 1; i >= 0; i--) {
-    Axis *axis = &nest->axes[i];
+// Lays the axes out densely in a slot, from `stride` up, and gives the next stride.
+static int64_t pack_nest(Axes *axes, int slot, Placed *from, Placed *to, int64_t stride) {
+  for (int64_t i = axes->rank - 1; i >= 0; i--) {
+    Axis *axis = &axes->axes[i];
     if (axis->strides[slot] != 0) {
       add_dimension(from, to, axis->count, axis->strides[slot], stride);
       axis->strides[slot] = stride;
@@ -33,7 +33,7 @@ static void reverse_axes(Placed *tensor) {
 }
 
 Placed pack_panels(Plan *plan, Product *product, Placed b) {
-  int64_t width = product->tiling.vectors * plan->target.lanes;
+  int64_t width = product->tiling.vectors * plan->cpu.lanes;
   int64_t step = product->columns.strides[SLOT_B];
   int64_t full = product->columns.count / width;
   int64_t rest = product->columns.count % width;
@@ -64,57 +64,57 @@ Placed pack_panels(Plan *plan, Product *product, Placed b) {
   return packed;
 }
 
-bool reads_in_streams(const Target *target, const Product *product) {
+bool reads_in_streams(const Cpu *cpu, const Product *product) {
   int64_t depth = product->depth.axes[0].count;
   return product->tiling.tiles == 1 && product->batches.rank == 0 && product->depth.rank == 1 &&
          depth % READ_STREAMS == 0 &&
-         depth * product->columns.count * (int64_t)sizeof(float) > target->l2_bytes;
+         depth * product->columns.count * (int64_t)sizeof(float) > cpu->l2_bytes;
 }
 
 // Steps of depth take turns among the streams, which are packed as if they were batches.
 Placed pack_streams(Plan *plan, Product *product, Placed b) {
   Axis *depth = &product->depth.axes[0];
-  product->batches = (Nest){1, {*depth}};
+  product->batches = (Axes){1, {*depth}};
   product->batches.axes[0].count = READ_STREAMS;
   *depth = (Axis){depth->count / READ_STREAMS,
                   {depth->strides[SLOT_A] * READ_STREAMS, depth->strides[SLOT_B] * READ_STREAMS}};
   Placed packed = pack_panels(plan, product, b);
-  nest_add(&product->depth, product->batches.axes[0]);
-  product->batches = (Nest){0};
+  axes_add(&product->depth, product->batches.axes[0]);
+  product->batches = (Axes){0};
   return packed;
 }
 
 // The cache that the innermost loop of depth would sweep over, were it the only one.
 static bool sweeps_more_than(const Product *product, int slot, int64_t bytes) {
   int64_t stride = llabs(product->depth.axes[product->depth.rank - 1].strides[slot]);
-  return (double)stride * (double)nest_steps(&product->depth) * sizeof(float) > (double)bytes;
+  return (double)stride * (double)axes_steps(&product->depth) * sizeof(float) > (double)bytes;
 }
 
-bool packing_b_pays(const Target *target, const Product *product, bool fixed) {
-  if (nest_steps(&product->depth) == 0) {
+bool packing_b_pays(const Cpu *cpu, const Product *product, bool fixed) {
+  if (axes_steps(&product->depth) == 0) {
     return false;
   }
   if (product->columns.strides[SLOT_B] != 1 && product->columns.count > 1) {
     return true;
   }
-  if (is_lane_wise(product) || product->columns.count < target->lanes) {
+  if (is_lane_wise(product) || product->columns.count < cpu->lanes) {
     return false;
   }
   return fixed ||
-         (product->tiling.tiles > 2 && sweeps_more_than(product, SLOT_B, target->l2_bytes / 2));
+         (product->tiling.tiles > 2 && sweeps_more_than(product, SLOT_B, cpu->l2_bytes / 2));
 }
 
 // It does for an a that takes a new cache line at every step of depth, and for one whose rows a
 // stride has scattered, unless they overlap as windows do.
-bool packing_a_pays(const Target *target, const Product *product, const Placed *a) {
-  int64_t depth = nest_steps(&product->depth);
+bool packing_a_pays(const Cpu *cpu, const Product *product, const Placed *a) {
+  int64_t depth = axes_steps(&product->depth);
   if (depth == 0 || is_lane_wise(product) ||
-      product->columns.count < FEWEST_VECTORS_TO_PACK_A * (int64_t)target->lanes ||
-      (double)nest_steps(&product->rows) * (double)depth > (double)placed_elements(a)) {
+      product->columns.count < FEWEST_VECTORS_TO_PACK_A * (int64_t)cpu->lanes ||
+      (double)axes_steps(&product->rows) * (double)depth > (double)placed_elements(a)) {
     return false;
   }
   bool strided = llabs(product->depth.axes[product->depth.rank - 1].strides[SLOT_A]) >= LINE_FLOATS;
-  return (strided && sweeps_more_than(product, SLOT_A, target->l1_bytes)) ||
+  return (strided && sweeps_more_than(product, SLOT_A, cpu->l1_bytes)) ||
          (product->rows.rank > 1 && product->depth.rank == 1);
 }
 

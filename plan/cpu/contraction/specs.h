@@ -3,7 +3,7 @@
 #pragma once
 
 #include "plan/cpu.h"
-#include "plan/formula.h"
+#include "plan/fusion/formula.h"
 
 typedef enum {
   CONTRACTION_PRODUCT,
@@ -12,7 +12,7 @@ typedef enum {
   CONTRACTION_CHAIN,
   CONTRACTION_SPREAD,
   CONTRACTION_COLLECT,
-  CONTRACTION_BILINEAR,
+  CONTRACTION_TRANSFORMED,
 } ContractionKind;
 
 // The arguments of every kernel, in order. Operand i of an epilogue is in SLOT_RESULT + i.
@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
   int64_t rank;
   Axis axes[MAX_RANK];
-} Nest;
+} Axes;
 
 // A register tile is `rows` by `vectors`. So that no tile is left with a few rows, the first
 // `tall_tiles` have `rows` and the others one fewer. A panel is the columns of one tile.
@@ -53,7 +53,7 @@ typedef struct {
 // Vectors run along the columns, where b has stride 1. There a has stride 0 and is broadcast, or,
 // in a lane-wise product, stride 1.
 typedef struct {
-  Nest batches, rows, depth;
+  Axes batches, rows, depth;
   Axis columns;
   int64_t adds_lanes;   // The columns are one vector of partial sums, whose total is the result.
   int64_t panel_stride; // Of b.
@@ -68,7 +68,7 @@ typedef struct {
 
 // Copies a into the middle of zeros, a run of adjacent elements for each task.
 typedef struct {
-  Nest runs;
+  Axes runs;
   int64_t before[MAX_RANK], inside[MAX_RANK];
   int64_t run_before, run_inside, run_length;
 } Pad;
@@ -141,7 +141,7 @@ typedef struct {
   int64_t spreads;
   Product product;
   int64_t sums_offset; // In the scratch memory, after the spread patches.
-} Bilinear;
+} TransformedProduct;
 
 static inline int64_t divide_up(int64_t a, int64_t b) {
   return (a + b - 1) / b;
@@ -159,10 +159,10 @@ static inline int64_t larger(int64_t a, int64_t b) {
   return a > b ? a : b;
 }
 
-static inline int64_t nest_steps(const Nest *nest) {
+static inline int64_t axes_steps(const Axes *axes) {
   int64_t steps = 1;
-  for (int i = 0; i < nest->rank; i++) {
-    steps *= nest->axes[i].count;
+  for (int i = 0; i < axes->rank; i++) {
+    steps *= axes->axes[i].count;
   }
   return steps;
 }
@@ -184,16 +184,16 @@ static inline bool is_lane_wise(const Product *product) {
   return product->columns.strides[SLOT_A] != 0;
 }
 
-static inline Nest pass_loops(const Product *product) {
-  Nest loops = product->depth;
+static inline Axes pass_loops(const Product *product) {
+  Axes loops = product->depth;
   loops.rank = product->blocking.pass_rank;
   return loops;
 }
 
 // The steps of all the depth loops in one pass.
 static inline int64_t pass_depth(const Product *product) {
-  Nest loops = pass_loops(product);
-  return nest_steps(&product->depth) / nest_steps(&loops) * larger(product->blocking.pass_steps, 1);
+  Axes loops = pass_loops(product);
+  return axes_steps(&product->depth) / axes_steps(&loops) * larger(product->blocking.pass_steps, 1);
 }
 
 // The most rows, and panels, that a block has.

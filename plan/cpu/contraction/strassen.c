@@ -56,41 +56,39 @@ static bool weights_may_grow(const Plan *plan, double growth) {
 }
 
 // To pack a b that changes, where it cannot be spread from where it lies.
-static double extra_packing_cycles(const Target *target, const Product *product, BilinearSize size,
+static double extra_packing_cycles(const Cpu *cpu, const Product *product, TransformedSize size,
                                    int64_t parts) {
-  Tiling tiling =
-      choose_tiling(target, (TileProblem){.rows = size.patches, .columns = size.outputs});
+  Tiling tiling = choose_tiling(cpu, (TileProblem){.rows = size.patches, .columns = size.outputs});
   Axis outputs = product->columns;
   outputs.count = size.outputs;
   double floats = (double)(parts * size.inputs) * (double)(parts * size.outputs);
-  return size.fixed || panels_are_runs(target, &tiling, outputs) ? 0
-                                                                 : packing_cycles(target, floats);
+  return size.fixed || panels_are_runs(cpu, &tiling, outputs) ? 0 : packing_cycles(cpu, floats);
 }
 
 static int64_t choose_parts(const Plan *plan, const Product *product, bool fixed) {
-  const Target *target = &plan->target;
-  BilinearSize whole = {.points = 1,
-                        .patches = product->rows.axes[0].count,
-                        .inputs = product->depth.axes[0].count,
-                        .outputs = product->columns.count,
-                        .fixed = fixed};
-  double direct = bilinear_cycles(target, whole), best = direct;
+  const Cpu *cpu = &plan->cpu;
+  TransformedSize whole = {.points = 1,
+                           .patches = product->rows.axes[0].count,
+                           .inputs = product->depth.axes[0].count,
+                           .outputs = product->columns.count,
+                           .fixed = fixed};
+  double direct = transformed_cycles(cpu, whole), best = direct;
   int64_t chosen = 1;
   for (int64_t parts = 2, points = 7; parts <= 4; parts *= 2, points *= 7) {
     int64_t columns = even_columns(product, parts);
     // There are no passes, so a panel has to fit in L2 whole.
-    int64_t panel_bytes = whole.inputs / parts * 4 * target->lanes * (int64_t)sizeof(float);
-    if (whole.inputs % parts != 0 || columns == 0 || panel_bytes > target->l2_bytes) {
+    int64_t panel_bytes = whole.inputs / parts * 4 * cpu->lanes * (int64_t)sizeof(float);
+    if (whole.inputs % parts != 0 || columns == 0 || panel_bytes > cpu->l2_bytes) {
       continue;
     }
-    BilinearSize size = {.points = points,
-                         .patches = divide_up(whole.patches, parts),
-                         .inputs = whole.inputs / parts,
-                         .outputs = columns / parts,
-                         .fixed = fixed,
-                         .transform_cycles = TRANSFORM_CYCLES};
-    double cycles = bilinear_cycles(target, size) +
-                    extra_packing_cycles(target, product, size, parts) +
+    TransformedSize size = {.points = points,
+                            .patches = divide_up(whole.patches, parts),
+                            .inputs = whole.inputs / parts,
+                            .outputs = columns / parts,
+                            .fixed = fixed,
+                            .transform_cycles = TRANSFORM_CYCLES};
+    double cycles = transformed_cycles(cpu, size) +
+                    extra_packing_cycles(cpu, product, size, parts) +
                     direct * (double)(whole.outputs - columns) / (double)whole.outputs;
     if (cycles < WORTH_THE_MEMORY * best &&
         (!fixed || weights_may_grow(plan, (double)points / (double)(parts * parts)))) {
@@ -138,7 +136,7 @@ bool try_strassen(Plan *plan, Product *product, Operands *operands) {
                    .step = {parts, parts},
                    .stride = {1, 1},
                    .quadrants = true};
-  plan_bilinear(plan, images, &scheme);
+  plan_transformed_product(plan, images, &scheme);
 
   for (int slot = SLOT_B; slot < slots_with(images.epilogue); slot++) {
     operands->slots[slot].offset += taken * product->columns.strides[slot];

@@ -15,7 +15,7 @@ enum {
 };
 
 TileProblem tile_problem(const Product *product) {
-  return (TileProblem){.rows = nest_steps(&product->rows),
+  return (TileProblem){.rows = axes_steps(&product->rows),
                        .columns = product->columns.count,
                        .scattered_rows = product->rows.rank > 1,
                        .lane_wise = is_lane_wise(product)};
@@ -34,34 +34,34 @@ static double panel_cycles(const Tiling *tiling, int64_t vectors, bool lane_wise
              tile_cycles(tiling->rows - 1, vectors, lane_wise);
 }
 
-double tiling_cycles(const Target *target, TileProblem problem, const Tiling *tiling) {
+double tiling_cycles(const Cpu *cpu, TileProblem problem, const Tiling *tiling) {
   int64_t full = tiling->panels - 1;
-  int64_t last = divide_up(problem.columns, target->lanes) - full * tiling->vectors;
+  int64_t last = divide_up(problem.columns, cpu->lanes) - full * tiling->vectors;
   return (double)full * panel_cycles(tiling, tiling->vectors, problem.lane_wise) +
          panel_cycles(tiling, last, problem.lane_wise);
 }
 
-static Tiling even_tiling(const Target *target, TileProblem problem, int64_t vectors) {
+static Tiling even_tiling(const Cpu *cpu, TileProblem problem, int64_t vectors) {
   // A tile also holds a row of b and an element of a. Arm multiplies by an element where it lies,
   // so it holds several; without FMA, the product needs a register too.
-  int64_t spare = target->lanes == 4 && target->registers > 16 ? 5 : target->has_fma ? 1 : 2;
-  int64_t free = target->registers - vectors - spare;
+  int64_t spare = cpu->lanes == 4 && cpu->registers > 16 ? 5 : cpu->has_fma ? 1 : 2;
+  int64_t free = cpu->registers - vectors - spare;
   int64_t most = smaller(smaller(free, MAX_TILE_SUMS) / vectors,
                          problem.scattered_rows ? MAX_ROW_POINTERS : MAX_TILE_ROWS);
   Tiling tiling = {.vectors = vectors, .tiles = divide_up(problem.rows, larger(most, 1))};
   tiling.rows = divide_up(problem.rows, tiling.tiles);
   tiling.tall_tiles = problem.rows - tiling.tiles * (tiling.rows - 1);
-  tiling.panels = divide_up(problem.columns, vectors * target->lanes);
+  tiling.panels = divide_up(problem.columns, vectors * cpu->lanes);
   return tiling;
 }
 
-Tiling choose_tiling(const Target *target, TileProblem problem) {
-  int64_t widest = smaller(divide_up(problem.columns, target->lanes),
+Tiling choose_tiling(const Cpu *cpu, TileProblem problem) {
+  int64_t widest = smaller(divide_up(problem.columns, cpu->lanes),
                            problem.rows == 1 ? MAX_TILE_VECTORS : MAX_TILE_VECTORS / 2);
-  Tiling best = even_tiling(target, problem, 1);
+  Tiling best = even_tiling(cpu, problem, 1);
   for (int64_t vectors = 2; vectors <= widest; vectors++) {
-    Tiling tiling = even_tiling(target, problem, vectors);
-    if (tiling_cycles(target, problem, &tiling) < tiling_cycles(target, problem, &best)) {
+    Tiling tiling = even_tiling(cpu, problem, vectors);
+    if (tiling_cycles(cpu, problem, &tiling) < tiling_cycles(cpu, problem, &best)) {
       best = tiling;
     }
   }
@@ -70,7 +70,7 @@ Tiling choose_tiling(const Target *target, TileProblem problem) {
 
 // Cuts the depth into even passes of about `most` steps.
 static void choose_passes(Product *product, int64_t most) {
-  int64_t depth = nest_steps(&product->depth), outer = 1;
+  int64_t depth = axes_steps(&product->depth), outer = 1;
   int64_t passes = divide_up(depth, most);
   if (passes <= 1 || product->tiling.tiles == 1) {
     return;
@@ -96,22 +96,22 @@ void choose_sum_blocks(Product *product) {
   product->blocking.sum_turns = room;
 }
 
-static ProductTraffic product_traffic(const Target *target, const Product *product) {
+static ProductTraffic product_traffic(const Cpu *cpu, const Product *product) {
   TileProblem problem = tile_problem(product);
   double rows = (double)problem.rows, columns = (double)problem.columns;
-  double depth = (double)nest_steps(&product->depth);
-  return (ProductTraffic){.cycles = depth * tiling_cycles(target, problem, &product->tiling),
+  double depth = (double)axes_steps(&product->depth);
+  return (ProductTraffic){.cycles = depth * tiling_cycles(cpu, problem, &product->tiling),
                           .a = rows * depth,
                           .b = depth * columns,
                           .result = rows * columns};
 }
 
 // Cuts further until every thread gets the same number of tasks.
-static void share_among_threads(const Target *target, const Product *product, Blocking *blocking) {
+static void share_among_threads(const Cpu *cpu, const Product *product, Blocking *blocking) {
   const Tiling *tiling = &product->tiling;
-  int64_t threads = target->threads;
-  int64_t batches = nest_steps(&product->batches);
-  bool by_columns = !threads_prefer_rows(target, product_traffic(target, product)) &&
+  int64_t threads = cpu->threads;
+  int64_t batches = axes_steps(&product->batches);
+  bool by_columns = !threads_prefer_rows(cpu, product_traffic(cpu, product)) &&
                     (tiling->panels % threads == 0 || tiling->panels >= 8 * threads);
   for (int attempt = 0; attempt < 2; attempt++, by_columns = !by_columns) {
     int64_t tasks = batches * blocking->row_blocks * blocking->column_blocks;
@@ -123,12 +123,12 @@ static void share_among_threads(const Target *target, const Product *product, Bl
   }
 }
 
-void choose_blocks(const Target *target, Product *product) {
+void choose_blocks(const Cpu *cpu, Product *product) {
   const Tiling *tiling = &product->tiling;
-  int64_t l1 = target->l1_bytes / (int64_t)sizeof(float);
-  int64_t l2 = target->l2_bytes / (int64_t)sizeof(float);
-  int64_t width = tiling->vectors * target->lanes;
-  int64_t panel = larger(nest_steps(&product->depth), 1) * width;
+  int64_t l1 = cpu->l1_bytes / (int64_t)sizeof(float);
+  int64_t l2 = cpu->l2_bytes / (int64_t)sizeof(float);
+  int64_t width = tiling->vectors * cpu->lanes;
+  int64_t panel = larger(axes_steps(&product->depth), 1) * width;
   choose_passes(product, smaller(l2 / 8 / width, RUNNING_ADDENDS));
   choose_sum_blocks(product);
   int64_t tile = larger(pass_depth(product), 1) * tiling->rows;
@@ -145,5 +145,5 @@ void choose_blocks(const Target *target, Product *product) {
   }
   product->blocking.row_blocks = divide_up(tiling->tiles, larger(tiles, 1));
   product->blocking.column_blocks = divide_up(tiling->panels, panels);
-  share_among_threads(target, product, &product->blocking);
+  share_among_threads(cpu, product, &product->blocking);
 }

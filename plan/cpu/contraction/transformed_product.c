@@ -14,31 +14,30 @@ enum {
   FEWEST_BLOCK_PANELS = 4, // Narrower sums are slow to collect.
 };
 
-double bilinear_cycles(const Target *target, BilinearSize size) {
+double transformed_cycles(const Cpu *cpu, TransformedSize size) {
   TileProblem problem = {.rows = size.patches, .columns = size.outputs};
-  Tiling tiling = choose_tiling(target, problem);
+  Tiling tiling = choose_tiling(cpu, problem);
   double depth = (double)size.points * (double)size.inputs;
   double multiplying =
-      (depth + (double)size.points * TILE_START_STEPS) * tiling_cycles(target, problem, &tiling);
+      (depth + (double)size.points * TILE_START_STEPS) * tiling_cycles(cpu, problem, &tiling);
   double filter = depth * (double)size.outputs;
-  double cycles = cycles_while_streaming(target, multiplying, filter);
-  cycles += size.fixed ? 0 : packing_cycles(target, filter);
+  double cycles = cycles_while_streaming(cpu, multiplying, filter);
+  cycles += size.fixed ? 0 : packing_cycles(cpu, filter);
   // Finding the ends of a patch costs about as much as one more vector.
-  int64_t vectors =
-      divide_up(size.inputs, target->lanes) + divide_up(size.outputs, target->lanes) + 2;
+  int64_t vectors = divide_up(size.inputs, cpu->lanes) + divide_up(size.outputs, cpu->lanes) + 2;
   return cycles +
          (double)size.points * (double)size.patches * (double)vectors * size.transform_cycles;
 }
 
-bool panels_are_runs(const Target *target, const Tiling *tiling, Axis outputs) {
-  return outputs.strides[SLOT_B] == 1 && outputs.count % (tiling->vectors * target->lanes) == 0;
+bool panels_are_runs(const Cpu *cpu, const Tiling *tiling, Axis outputs) {
+  return outputs.strides[SLOT_B] == 1 && outputs.count % (tiling->vectors * cpu->lanes) == 0;
 }
 
 // Gives the filter as an image of one patch for each panel, whose channels are the panel's
 // elements.
 static Placed panels_as_images(Plan *plan, const Product *product, Placed filter,
                                Transform *transform) {
-  int64_t width = product->tiling.vectors * plan->target.lanes;
+  int64_t width = product->tiling.vectors * plan->cpu.lanes;
   Product packing = {.columns = {filter.dims[0], {[SLOT_B] = filter.strides[0]}},
                      .depth = {.rank = 3},
                      .panel_stride = width,
@@ -47,7 +46,7 @@ static Placed panels_as_images(Plan *plan, const Product *product, Placed filter
   for (int i = 0; i < 3; i++) {
     packing.depth.axes[i] = (Axis){filter.dims[order[i]], {[SLOT_B] = filter.strides[order[i]]}};
   }
-  if (panels_are_runs(&plan->target, &product->tiling, packing.columns)) {
+  if (panels_are_runs(&plan->cpu, &product->tiling, packing.columns)) {
     *transform = (Transform){
         .channels = {product->panel_stride, {0}}, .run = width, .run_stride = filter.strides[1]};
   } else {
@@ -75,7 +74,7 @@ static Placed spread_filter(Plan *plan, const Product *product, Placed filter,
   // Writing whole lines past the caches saves reading them first.
   int64_t bytes = product->blocking.column_blocks * transform.group_stride * (int64_t)sizeof(float);
   transform.streams =
-      plan->target.lanes == LINE_FLOATS && bytes > STREAMED_FILTER_L2S * plan->target.l2_bytes;
+      plan->cpu.lanes == LINE_FLOATS && bytes > STREAMED_FILTER_L2S * plan->cpu.l2_bytes;
   return add_spread_step(plan, &transform, panels, "spread_filter");
 }
 
@@ -88,13 +87,13 @@ static int64_t dividing_panels(int64_t panels, int64_t limit, int64_t multiple) 
   return block;
 }
 
-static ProductTraffic bilinear_traffic(const Target *target, const Bilinear *bilinear) {
-  const Transform *input = &bilinear->input, *output = &bilinear->output.transform;
+static ProductTraffic transformed_traffic(const Cpu *cpu, const TransformedProduct *transformed) {
+  const Transform *input = &transformed->input, *output = &transformed->output.transform;
   TileProblem problem = {.rows = transform_patches(input), .columns = output->channels.count};
   double depth = (double)transform_points(input) * (double)input->channels.count;
   int64_t pixels = output->images.count * output->down.pixels.count * output->across.pixels.count;
   return (ProductTraffic){.cycles =
-                              depth * tiling_cycles(target, problem, &bilinear->product.tiling),
+                              depth * tiling_cycles(cpu, problem, &transformed->product.tiling),
                           .a = (double)problem.rows * depth,
                           .b = depth * (double)problem.columns,
                           .result = (double)pixels * (double)problem.columns};
@@ -103,79 +102,80 @@ static ProductTraffic bilinear_traffic(const Target *target, const Bilinear *bil
 // Small filters are read again for every few patches, whose points then never leave L2. Large ones
 // are read as seldom as possible. If the threads do better to share out the columns, an earlier
 // step spreads the points for all of them.
-static void choose_patch_blocks(const Target *target, Bilinear *bilinear) {
-  Product *product = &bilinear->product;
+static void choose_patch_blocks(const Cpu *cpu, TransformedProduct *transformed) {
+  Product *product = &transformed->product;
   const Tiling *tiling = &product->tiling;
-  int64_t l2 = target->l2_bytes / (int64_t)sizeof(float);
-  int64_t points = transform_points(&bilinear->input);
-  int64_t inputs = bilinear->input.channels.count;
-  int64_t width = tiling->vectors * target->lanes;
+  int64_t l2 = cpu->l2_bytes / (int64_t)sizeof(float);
+  int64_t points = transform_points(&transformed->input);
+  int64_t inputs = transformed->input.channels.count;
+  int64_t width = tiling->vectors * cpu->lanes;
   int64_t filter = points * inputs * width * tiling->panels;
 
-  bool small = filter <= SMALL_FILTER_L2S * l2 && tiling->tiles >= 4 * (int64_t)target->threads;
+  bool small = filter <= SMALL_FILTER_L2S * l2 && tiling->tiles >= 4 * (int64_t)cpu->threads;
   int64_t tiles = small ? larger(l2 / 2 / (points * inputs * tiling->rows), L3_BLOCK_TILES)
                         : MEMORY_BLOCK_TILES;
   int64_t blocks = divide_up(tiling->tiles, tiles);
-  bilinear->spreads = small || blocks >= target->threads ||
-                      threads_prefer_rows(target, bilinear_traffic(target, bilinear));
-  if (bilinear->spreads) {
-    blocks = smaller(round_up(blocks, target->threads), tiling->tiles);
+  transformed->spreads = small || blocks >= cpu->threads ||
+                         threads_prefer_rows(cpu, transformed_traffic(cpu, transformed));
+  if (transformed->spreads) {
+    blocks = smaller(round_up(blocks, cpu->threads), tiling->tiles);
   }
   product->blocking = (Blocking){.row_blocks = blocks};
   int64_t limit = larger(l2 / 4 / (points * block_rows(product) * width), FEWEST_BLOCK_PANELS);
-  int64_t multiple = bilinear->spreads ? 1 : target->threads;
+  int64_t multiple = transformed->spreads ? 1 : cpu->threads;
   product->blocking.column_blocks =
       tiling->panels / dividing_panels(tiling->panels, limit, multiple);
 }
 
-static void arrange_product(const Target *target, Bilinear *bilinear) {
-  Transform *input = &bilinear->input, *output = &bilinear->output.transform;
-  Product *product = &bilinear->product;
+static void arrange_product(const Cpu *cpu, TransformedProduct *transformed) {
+  Transform *input = &transformed->input, *output = &transformed->output.transform;
+  Product *product = &transformed->product;
   int64_t patches = transform_patches(input);
   int64_t inputs = input->channels.count, outputs = output->channels.count;
-  product->tiling = choose_tiling(target, (TileProblem){.rows = patches, .columns = outputs});
-  choose_patch_blocks(target, bilinear);
-  int64_t width = product->tiling.vectors * target->lanes;
-  lay_out_points(input, bilinear->spreads ? block_rows(product) : patches, inputs);
+  product->tiling = choose_tiling(cpu, (TileProblem){.rows = patches, .columns = outputs});
+  choose_patch_blocks(cpu, transformed);
+  int64_t width = product->tiling.vectors * cpu->lanes;
+  lay_out_points(input, transformed->spreads ? block_rows(product) : patches, inputs);
   lay_out_points(output, block_rows(product), block_panels(product) * width);
-  product->rows = (Nest){1, {{patches, {input->patch_stride, 0, output->patch_stride}}}};
-  product->depth = (Nest){1, {{inputs, {1, width}}}};
+  product->rows = (Axes){1, {{patches, {input->patch_stride, 0, output->patch_stride}}}};
+  product->depth = (Axes){1, {{inputs, {1, width}}}};
   choose_sum_blocks(product);
-  product->columns = (Axis){round_up(outputs, target->lanes), {0, 1, 1}};
+  product->columns = (Axis){round_up(outputs, cpu->lanes), {0, 1, 1}};
   product->panel_stride = inputs * width;
   product->prefetch_distances[SLOT_A] = input->point_stride;
   product->prefetch_distances[SLOT_B] = product->panel_stride;
 }
 
-void plan_bilinear(Plan *plan, Operands operands, const Scheme *scheme) {
+void plan_transformed_product(Plan *plan, Operands operands, const Scheme *scheme) {
   Placed *image = &operands.slots[SLOT_A], *filter = &operands.slots[SLOT_B];
   *image = image_in_layout(plan, *image, LAYOUT_CHANNELS_LAST);
-  Bilinear bilinear = {.input = image_transform(image, &operands.slots[SLOT_RESULT], scheme),
-                       .output = result_collection(&operands, scheme)};
-  arrange_product(&plan->target, &bilinear);
-  const Transform *input = &bilinear.input, *output = &bilinear.output.transform;
-  const Blocking *blocking = &bilinear.product.blocking;
+  TransformedProduct transformed = {
+      .input = image_transform(image, &operands.slots[SLOT_RESULT], scheme),
+      .output = result_collection(&operands, scheme)};
+  arrange_product(&plan->cpu, &transformed);
+  const Transform *input = &transformed.input, *output = &transformed.output.transform;
+  const Blocking *blocking = &transformed.product.blocking;
   int64_t points = transform_points(input);
 
   Work work = {.flops = 2 * (double)(points * transform_patches(input)) *
                             (double)(input->channels.count * output->channels.count) +
                         transform_flops(output)};
-  *filter = spread_filter(plan, &bilinear.product, *filter, scheme);
-  if (bilinear.spreads) {
-    bilinear.sums_offset = points * input->point_stride;
+  *filter = spread_filter(plan, &transformed.product, *filter, scheme);
+  if (transformed.spreads) {
+    transformed.sums_offset = points * input->point_stride;
     work.flops += transform_flops(input);
   } else {
     *image = add_spread_step(plan, input, *image, "spread");
   }
   work.bytes = ((double)placed_elements(image) + (double)placed_elements(filter)) * sizeof(float) +
                result_bytes(&operands);
-  int64_t scratch = bilinear.sums_offset + points * output->point_stride;
-  Kernel kernel = {.kind = CONTRACTION_BILINEAR,
+  int64_t scratch = transformed.sums_offset + points * output->point_stride;
+  Kernel kernel = {.kind = CONTRACTION_TRANSFORMED,
                    .name = scheme->quadrants ? "strassen" : "winograd",
-                   .spec = &bilinear,
-                   .spec_size = sizeof bilinear,
+                   .spec = &transformed,
+                   .spec_size = sizeof transformed,
                    .task_count =
-                       blocking->row_blocks * (bilinear.spreads ? 1 : blocking->column_blocks),
+                       blocking->row_blocks * (transformed.spreads ? 1 : blocking->column_blocks),
                    .scratch_bytes = scratch * (int64_t)sizeof(float)};
   add_contraction_step(plan, kernel, &operands, work);
 }

@@ -8,23 +8,23 @@
 // Cycles to take one vector of one point through both matrices.
 #define TRANSFORM_CYCLES 5.5
 
-static double estimate_cycles(const Target *target, const Placed *filter, const Placed *map,
+static double estimate_cycles(const Cpu *cpu, const Placed *filter, const Placed *map,
                               const Scheme *scheme) {
-  BilinearSize size = {.points = 1,
-                       .patches = map->dims[0],
-                       .inputs = filter->dims[1],
-                       .outputs = filter->dims[0],
-                       .fixed = filter->buffer->fixed};
+  TransformedSize size = {.points = 1,
+                          .patches = map->dims[0],
+                          .inputs = filter->dims[1],
+                          .outputs = filter->dims[0],
+                          .fixed = filter->buffer->fixed};
   for (int i = 0; i < 2; i++) {
     size.points *= (scheme->step[i] - 1) * scheme->stride[i] + filter->dims[2 + i];
     size.patches *= divide_up(map->dims[2 + i], scheme->step[i]);
   }
   size.transform_cycles = scheme->step[0] * scheme->step[1] > 1 ? TRANSFORM_CYCLES : 0;
-  return bilinear_cycles(target, size);
+  return transformed_cycles(cpu, size);
 }
 
-static bool choose_scheme(const Target *target, const Convolution *convolution,
-                          const Placed *filter, const Placed *map, Scheme *scheme) {
+static bool choose_scheme(const Cpu *cpu, const Convolution *convolution, const Placed *filter,
+                          const Placed *map, Scheme *scheme) {
   if (convolution->spatial_rank != 2 || convolution->groups != 1) {
     return false;
   }
@@ -40,10 +40,10 @@ static bool choose_scheme(const Target *target, const Convolution *convolution,
     most[i] = most_filtered_outputs(taps[i], trial.stride[i]);
   }
   *scheme = trial;
-  double best = 0.9 * estimate_cycles(target, filter, map, &trial);
+  double best = 0.9 * estimate_cycles(cpu, filter, map, &trial);
   for (trial.step[0] = 1; trial.step[0] <= most[0]; trial.step[0]++) {
     for (trial.step[1] = 1; trial.step[1] <= most[1]; trial.step[1]++) {
-      double cycles = estimate_cycles(target, filter, map, &trial);
+      double cycles = estimate_cycles(cpu, filter, map, &trial);
       if (cycles < best) {
         best = cycles;
         *scheme = trial;
@@ -58,10 +58,10 @@ static bool choose_scheme(const Target *target, const Convolution *convolution,
 bool try_winograd(Plan *plan, const Convolution *convolution) {
   const Placed *slots = convolution->operands.slots;
   Scheme scheme;
-  if (!choose_scheme(&plan->target, convolution, &slots[SLOT_B], &slots[SLOT_RESULT], &scheme)) {
+  if (!choose_scheme(&plan->cpu, convolution, &slots[SLOT_B], &slots[SLOT_RESULT], &scheme)) {
     return false;
   }
-  plan_bilinear(plan, convolution->operands, &scheme);
+  plan_transformed_product(plan, convolution->operands, &scheme);
   return true;
 }
 
@@ -90,8 +90,8 @@ bool try_winograd_gradient(Plan *plan, const Convolution *gradient) {
   const Placed *filter = &operands.slots[SLOT_RESULT], *map = &operands.slots[SLOT_B];
   Scheme forward;
   // The input channels are the columns of the product, so they have to fill a tile.
-  if (filter->dims[1] < 2 * (int64_t)plan->target.lanes ||
-      !choose_scheme(&plan->target, gradient, filter, map, &forward)) {
+  if (filter->dims[1] < 2 * (int64_t)plan->cpu.lanes ||
+      !choose_scheme(&plan->cpu, gradient, filter, map, &forward)) {
     return false;
   }
   Scheme backward = {
@@ -115,7 +115,7 @@ bool try_winograd_gradient(Plan *plan, const Convolution *gradient) {
       .batches = {1, {{transform_points(w), {y.point_stride, x.point_stride, w->point_stride}}}},
       .rows = {1, {{filter->dims[0], {1, 0, w->patch_stride}}}},
       .depth = {1, {{transform_patches(&x), {y.patch_stride, x.patch_stride}}}},
-      .columns = {round_up(filter->dims[1], plan->target.lanes), {0, 1, 1}}};
+      .columns = {round_up(filter->dims[1], plan->cpu.lanes), {0, 1, 1}}};
   plan_product(plan, &product, points, "winograd_gradient");
 
   operands.slots[SLOT_A] = operands.slots[SLOT_B] = points.slots[SLOT_RESULT];

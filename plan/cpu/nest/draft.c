@@ -1,7 +1,6 @@
 // Drafts a loop nest, sorts its terms into passes, and turns it into a step.
 #include "plan/cpu/nest/nest.h"
 
-#include "plan/cpu/kinds.h"
 #include "plan/fusion/terms.h"
 
 #include <assert.h>
@@ -118,14 +117,14 @@ static bool is_stored(const Nest *nest, int term) {
 }
 
 // Gives costly terms that a later pass reads a row of scratch. Returns the bytes that they take.
-static int64_t keep_costly_terms(Nest *nest, const Target *target) {
+static int64_t keep_costly_terms(Nest *nest, const Cpu *cpu) {
   Form row = {0};
   int64_t length = 1;
   for (int axis = nest->rank - 1; axis >= nest->outer_rank; axis--) {
     row.steps[axis] = length;
     length *= nest->extents[axis];
   }
-  if (nest->vector_axis < nest->outer_rank || length > target->l2_bytes / 16) {
+  if (nest->vector_axis < nest->outer_rank || length > cpu->l2_bytes / 16) {
     return 0;
   }
   for (int user = 0; user < nest->term_count; user++) {
@@ -173,8 +172,8 @@ static Work nest_work(const Nest *nest, AxisSet inner) {
                (double)(nest->extents[axis] - 1);
     }
     // Overlapping windows touch fewer elements than they have.
-    work.bytes += (reach > 0 && reach < elements ? reach : elements) *
-                  (double)dtype_run_time_bytes(access->dtype);
+    work.bytes +=
+        (reach > 0 && reach < elements ? reach : elements) * (double)dtype_bytes(access->dtype);
   }
   return work;
 }
@@ -197,17 +196,17 @@ int64_t nest_task_count(const Nest *nest) {
 }
 
 // A virtual machine reports the last cache of the whole chip, most of which other tenants fill.
-static bool outgrows_caches(const Nest *nest, const Target *target) {
+static bool outgrows_caches(const Nest *nest, const Cpu *cpu) {
   enum { LARGEST_SHARE = 64 << 20 };
   double bytes = points_along(nest, ~0U) * sizeof(float);
-  return bytes > (double)target->l3_bytes || bytes > LARGEST_SHARE;
+  return bytes > (double)cpu->l3_bytes || bytes > LARGEST_SHARE;
 }
 
 // A result that no cache can hold goes straight to memory, which saves reading its lines first.
-static void choose_streaming(NestDraft *draft, const Target *target) {
+static void choose_streaming(NestDraft *draft, const Cpu *cpu) {
   Nest *nest = &draft->nest;
   if (nest->outer_rank < nest->rank || nest->vector_axis < nest->rank - 1 ||
-      nest->width < LINE_FLOATS || !outgrows_caches(nest, target)) {
+      nest->width < LINE_FLOATS || !outgrows_caches(nest, cpu)) {
     return;
   }
   for (int i = 0; i < nest->access_count; i++) {
@@ -234,10 +233,10 @@ bool nest_stores_may_collide(const Nest *nest) {
 }
 
 // A reduction may take its elements in any order, so long rows from memory become several streams.
-static int64_t stream_length(const Nest *nest, const Target *target) {
+static int64_t stream_length(const Nest *nest, const Cpu *cpu) {
   int last = nest->rank - 1;
   int64_t length = nest->extents[last] / READ_STREAMS / nest->width * nest->width;
-  bool pays = length >= PAGE_FLOATS && outgrows_caches(nest, target);
+  bool pays = length >= PAGE_FLOATS && outgrows_caches(nest, cpu);
   return pays && last >= nest->outer_rank && last == nest->vector_axis &&
                  !nest_stores_may_collide(nest)
              ? length
@@ -263,7 +262,7 @@ static void choose_sum_blocks(Nest *nest) {
 }
 
 // False if there is nothing to do.
-static bool arrange(NestDraft *draft, const Target *target) {
+static bool arrange(NestDraft *draft, const Cpu *cpu) {
   Nest *nest = &draft->nest;
   if (nest->term_count == 0 || points_along(nest, ~0U) == 0) {
     return false;
@@ -272,32 +271,32 @@ static bool arrange(NestDraft *draft, const Target *target) {
   AxisSet inner = has_reduction(nest) ? draft->inner : 0;
   classify_terms(nest, inner);
   classify_stores(nest, inner);
-  nest_schedule(nest, inner, nest_stores_may_collide(nest) ? draft->inner : inner, target);
+  nest_schedule(nest, inner, nest_stores_may_collide(nest) ? draft->inner : inner, cpu);
   return true;
 }
 
 static void add_arranged(NestDraft *draft, Plan *plan, const char *name) {
   Nest *nest = &draft->nest;
   Work work = nest_work(nest, ~0U << nest->outer_rank);
-  choose_streaming(draft, &plan->target);
+  choose_streaming(draft, &plan->cpu);
   choose_sum_blocks(nest);
-  nest->stream_length = stream_length(nest, &plan->target);
-  nest->reads_ahead = nest->vector_axis == nest->rank - 1 && outgrows_caches(nest, &plan->target);
-  Kernel kernel = {.family = KERNEL_FUSED, .kind = FUSED_NEST, .name = name, .spec = nest};
+  nest->stream_length = stream_length(nest, &plan->cpu);
+  nest->reads_ahead = nest->vector_axis == nest->rank - 1 && outgrows_caches(nest, &plan->cpu);
+  Kernel kernel = {.family = KERNEL_NEST, .name = name, .spec = nest};
   kernel.task_count = nest_task_count(nest);
-  kernel.scratch_bytes = keep_costly_terms(nest, &plan->target);
+  kernel.scratch_bytes = keep_costly_terms(nest, &plan->cpu);
   kernel.spec_size = offsetof(Nest, forms) + (size_t)nest->form_count * sizeof(Form);
   plan_add_step(plan, &kernel, draft->arguments, draft->argument_count, work);
 }
 
 void draft_add_step(NestDraft *draft, Plan *plan, const char *name) {
-  if (arrange(draft, &plan->target)) {
+  if (arrange(draft, &plan->cpu)) {
     add_arranged(draft, plan, name);
   }
 }
 
 void draft_finish(NestDraft *draft, Plan *plan, const char *name) {
-  if (arrange(draft, &plan->target) && !split_nest(draft, plan, name)) {
+  if (arrange(draft, &plan->cpu) && !split_nest(draft, plan, name)) {
     add_arranged(draft, plan, name);
   }
 }

@@ -5,18 +5,10 @@
 // them. So softmax is three passes over a row that stays in cache. Tasks divide only outer axes.
 #pragma once
 
-#include "plan/formula.h"
+#include "plan/fusion/fusion.h"
 #include "plan/plan.h"
 
-enum { MAX_NEST_TERMS = 128, MAX_NEST_ACCESSES = 64, MAX_NEST_FORMS = 96, NO_TERM = -1 };
-enum { SCRATCH_ARGUMENT = -1 };
-
-// Bit i stands for axis i.
-typedef uint32_t AxisSet;
-
-static inline bool axis_in(AxisSet set, int axis) {
-  return (set >> axis & 1) != 0;
-}
+enum { NO_TERM = -1, SCRATCH_ARGUMENT = -1 };
 
 // start + Σ steps[axis] · position[axis]: an element's offset, or a coordinate that must lie in
 // [0, limit).
@@ -78,7 +70,7 @@ void draft_finish(NestDraft *draft, Plan *plan, const char *name);
 // The parts of `draft_finish`.
 
 // Arranges the loops. No task divides a serial axis.
-void nest_schedule(Nest *nest, AxisSet inner, AxisSet serial, const Target *target);
+void nest_schedule(Nest *nest, AxisSet inner, AxisSet serial, const Cpu *cpu);
 int64_t nest_task_count(const Nest *nest);
 bool nest_stores_may_collide(const Nest *nest);
 // If a scheduled nest has long reductions and too few tasks, adds several steps in its place.
@@ -98,3 +90,5 @@ static inline bool term_is_f32_sum(const Term *term) {
 
 // Adds a step that sets every element.
 void plan_fill(Plan *plan, Placed tensor, double number);
+// Adds a step that copies between two layouts of the same dims.
+void plan_copy(Plan *plan, Placed from, Placed to);

@@ -216,9 +216,9 @@ static void order_for_transposing(Nest *nest) {
 
 // How many vectors the loop body takes at once: enough for independent chains of instructions, and
 // across the rows of a reduction, for long runs of memory, which are worth spilled sums.
-static int vectors_at_once(const Nest *nest, const Target *target) {
+static int vectors_at_once(const Nest *nest, const Cpu *cpu) {
   if (scattered_access(nest)) {
-    return target->lanes < LINE_FLOATS ? LINE_FLOATS / target->lanes : 1;
+    return cpu->lanes < LINE_FLOATS ? LINE_FLOATS / cpu->lanes : 1;
   }
   int weight = 0;
   int reductions = 0;
@@ -235,11 +235,11 @@ static int vectors_at_once(const Nest *nest, const Target *target) {
   return weight < HEAVY_FORMULA ? 4 : 2;
 }
 
-static int choose_width(const Nest *nest, const Target *target) {
+static int choose_width(const Nest *nest, const Cpu *cpu) {
   int64_t extent = nest->extents[nest->vector_axis];
-  int width = target->lanes * vectors_at_once(nest, target);
+  int width = cpu->lanes * vectors_at_once(nest, cpu);
   // What is left over gets a copy of the body, which should be small beside the rest.
-  while (width > target->lanes && extent % width != 0 && extent < (int64_t)4 * width) {
+  while (width > cpu->lanes && extent % width != 0 && extent < (int64_t)4 * width) {
     width /= 2;
   }
   while (width / 2 >= extent) {
@@ -248,8 +248,8 @@ static int choose_width(const Nest *nest, const Target *target) {
   return width;
 }
 
-static void choose_tasks(Nest *nest, const Target *target) {
-  double work = point_cost(nest, nest->vector_axis, target->lanes) * target->lanes;
+static void choose_tasks(Nest *nest, const Cpu *cpu) {
+  double work = point_cost(nest, nest->vector_axis, cpu->lanes) * cpu->lanes;
 
   for (int axis = nest->rank - 1; axis >= 0; axis--) {
     int64_t extent = nest->extents[axis];
@@ -265,7 +265,7 @@ static void choose_tasks(Nest *nest, const Target *target) {
   }
 }
 
-void nest_schedule(Nest *nest, AxisSet inner, AxisSet serial, const Target *target) {
+void nest_schedule(Nest *nest, AxisSet inner, AxisSet serial, const Cpu *cpu) {
   for (int axis = 0; axis < nest->rank; axis++) {
     nest->per_task[axis] = axis_in(serial, axis) ? SERIAL : 0;
   }
@@ -277,9 +277,9 @@ void nest_schedule(Nest *nest, AxisSet inner, AxisSet serial, const Target *targ
     nest->rank = nest->outer_rank = 1;
     nest->extents[0] = 1;
   }
-  nest->vector_axis = choose_vector_axis(nest, target->lanes);
+  nest->vector_axis = choose_vector_axis(nest, cpu->lanes);
   move_inwards(nest, nest->vector_axis);
   order_for_transposing(nest);
-  nest->width = choose_width(nest, target);
-  choose_tasks(nest, target);
+  nest->width = choose_width(nest, cpu);
+  choose_tasks(nest, cpu);
 }

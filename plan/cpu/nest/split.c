@@ -1,4 +1,4 @@
-// Spreads reductions with few results over many tasks. An inner axis is cut into chunks, which
+// Shares reductions with few results among many tasks. An inner axis is cut into chunks, which
 // become an outer axis. Each pass is then a step of its own that leaves partial results for each
 // chunk, and a small step combines those. The chunks do not depend on the number of threads, so
 // neither do the results.
@@ -131,7 +131,7 @@ static void copy_stores(Split *split, bool inner) {
 static Buffer *store_results(Split *split, int term, bool by_chunk) {
   DType dtype = split->part.nest.terms[term].dtype;
   int64_t count = split->results * (by_chunk ? split->chunks : 1);
-  Buffer *buffer = plan_buffer(split->plan, count * (int64_t)dtype_run_time_bytes(dtype));
+  Buffer *buffer = plan_buffer(split->plan, count * (int64_t)dtype_bytes(dtype));
   draft_store(&split->part, access_results(split, buffer, dtype, by_chunk), term, SCALAR_CAST);
   return buffer;
 }

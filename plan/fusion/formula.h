@@ -15,7 +15,7 @@ typedef enum {
 
 typedef struct {
   TermKind kind;
-  DType dtype;      // Of its value; a run-time type.
+  DType dtype;      // Of its value.
   ScalarOp scalar;  // Its arguments already have the type in which it computes.
   int arguments[3]; // Earlier terms; for an operand, its number.
   double real;

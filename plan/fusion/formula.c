@@ -1,5 +1,5 @@
 // Facts about the terms of a formula.
-#include "plan/formula.h"
+#include "plan/fusion/formula.h"
 
 #include <math.h>
 

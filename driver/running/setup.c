@@ -1,0 +1,74 @@
+#include "driver/running/setup.h"
+
+const Target *session_target(const Session *session) {
+  const Options *options = &session->options;
+  if (options_want_gpu(options)) {
+    return &target_cuda;
+  }
+  return options->plain ? &target_reference : &target_cpu;
+}
+
+Device *session_device(Session *session) {
+  Cpu cpu;
+  if (!session_cpu(session, &cpu)) {
+    return NULL;
+  }
+  if (*cpu.name && !session->options.emit) {
+    diag_note(session->diags, NOWHERE,
+              "the tiles are chosen for %s, but the instructions that run are this machine's",
+              cpu.name);
+  }
+  return device_open(session->arena, session_target(session), &cpu, session->diags);
+}
+
+// A later --input overrides an earlier one.
+static bool find_input_paths(Session *session, Program *program) {
+  const ValueList *inputs = &program->graph->inputs;
+  const char **names = NEW_ARRAY(session->arena, const char *, inputs->count);
+  program->input_paths = NEW_ARRAY(session->arena, const char *, inputs->count);
+  for (int i = 0; i < session->options.inputs.count; i++) {
+    Define given = session->options.inputs.items[i];
+    bool known = false;
+    for (int input = 0; input < inputs->count; input++) {
+      names[input] = inputs->items[input]->node->name;
+      if (string_equal(names[input], given.name)) {
+        program->input_paths[input] = given.value;
+        known = true;
+      }
+    }
+    if (!known) {
+      Diagnostic *error =
+          diag_error(session->diags, NOWHERE, "the model has no input '%s'", given.name);
+      if (inputs->count > 0) {
+        diag_hint(error, "its inputs are %s",
+                  string_join(session->arena, names, inputs->count, ", "));
+      }
+      return false;
+    }
+  }
+  return true;
+}
+
+bool session_program_of(Session *session, const Graph *model, const Backward *backward,
+                        Program *program) {
+  const Options *options = &session->options;
+  *program = (Program){.arena = session->arena,
+                       .diags = session->diags,
+                       .limits = &options->limits,
+                       .model = model,
+                       .backward = backward,
+                       .graph = backward ? backward->graph : model,
+                       .seed = (uint64_t)options->seed};
+  if (!find_input_paths(session, program)) {
+    return false;
+  }
+  program->weights = weights_open(session->arena, model, options->weights, program->seed,
+                                  session->diags, &options->limits);
+  return program->weights != NULL;
+}
+
+bool session_program(Session *session, const Graph *model, Program *program) {
+  const Backward *backward;
+  return model && session_graph_to_run(session, model, &backward) &&
+         session_program_of(session, model, backward, program);
+}

@@ -1,0 +1,28 @@
+// A target is one way to run a graph. `plan_graph` takes every target through the same stages, and
+// this table holds all that differs between them.
+#pragma once
+
+#include "plan/fusion/fusion.h"
+#include "plan/plan.h"
+
+struct Target {
+  bool on_gpu;
+  bool widens; // It computes 16-bit floats as f32, and 4-bit integers as bytes.
+  // Its context is the plan's Cpu. A target that leaves this null runs every primitive as it is
+  // written: nothing is simplified, fused, moved ahead of time or dropped.
+  FusionPays *fusion_pays;
+  // `fusion` is null for such a target.
+  void (*add_steps)(Plan *plan, const Fusion *fusion);
+};
+
+// One group of loops for each primitive, whose last step has the result as argument 0. Other code
+// is judged by these.
+extern const Target target_reference;
+// Fused and tiled kernels for the plan's CPU.
+extern const Target target_cpu;
+// The reference loops on an NVIDIA GPU, with a thread for each result.
+extern const Target target_cuda;
+
+// Null after an error.
+Plan *plan_graph(Arena *arena, const Graph *graph, const Target *target, const Cpu *cpu,
+                 Diags *diags, const Limits *limits);
