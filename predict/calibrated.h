@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/session.h"
-#include "predict/device.h"
+#include "predict/device_file.h"
 
 // For --threads, or else for the most threads that were measured.
 PriceList calibrated_prices(Session *session, const DeviceFile *device);

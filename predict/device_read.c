@@ -1,6 +1,6 @@
 // Reads a device file. The first fault is recorded, and after it every reader gives a harmless
 // value.
-#include "predict/device.h"
+#include "predict/device_file.h"
 
 #include "formats/document.h"
 #include "predict/units.h"

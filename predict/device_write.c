@@ -1,4 +1,4 @@
-#include "predict/device.h"
+#include "predict/device_file.h"
 
 #include "predict/units.h"
 

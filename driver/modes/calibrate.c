@@ -1,7 +1,7 @@
 // `--calibrate`: times the steps of the nets in stdlib/calibration.net, on one thread and on all,
 // fits each kernel's prices to them, and writes a device file.
 #include "driver/running/profile.h"
-#include "predict/device.h"
+#include "predict/device_file.h"
 #include "support/embedded.h"
 #include "support/machine.h"
 

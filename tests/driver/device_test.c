@@ -1,6 +1,6 @@
 #include "tests/harness.h"
 
-#include "predict/device.h"
+#include "predict/device_file.h"
 #include "support/embedded.h"
 #include "support/file.h"
 

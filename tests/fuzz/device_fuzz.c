@@ -1,5 +1,5 @@
 // Seeds: stdlib/devices/*.yaml tests/fuzz/calibrated.yaml
-#include "predict/device.h"
+#include "predict/device_file.h"
 #include "report/formats/format.h"
 #include "support/file.h"
 
