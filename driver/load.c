@@ -1,4 +1,4 @@
-// Finds out what kind of model a name stands for, and hands it to its front end.
+// Finds out what kind of model a name stands for, and hands it to its reader.
 #include "driver/session.h"
 
 #include "formats/tensor_file.h"
@@ -73,60 +73,67 @@ bool is_named_for_tensors(const char *path) {
          path_has_extension(path, ".npy");
 }
 
-// An ONNX file opens with its version: field 1, a varint. No text starts with that byte.
-static bool starts_like_onnx(Bytes bytes) {
-  return bytes_start_with(bytes, "\x08");
+static bool map_model(Session *session, ModelFile *file) {
+  if (!file_map(session->arena, session->diags, file->name, &file->bytes) ||
+      file_report_foreign(session->diags, file->name, file->bytes)) {
+    return false;
+  }
+  if (is_named_for_tensors(file->name)) {
+    diag_hint(diag_error(session->diags, span_of_file(session->arena, file->name),
+                         "this holds tensors, not a model"),
+              "name a .net or .onnx model, and give this file to --weights or --input");
+    return false;
+  }
+  return true;
 }
 
-static Graph *load_file(Session *session, const ModelRequest *request, const char *path,
-                        bool is_regular) {
-  bool named_onnx = path_has_extension(path, ".onnx");
-  if (named_onnx || (is_regular && !path_has_extension(path, ".net"))) {
-    Bytes bytes;
-    if (!file_map(session->arena, session->diags, path, &bytes) ||
-        file_report_foreign(session->diags, path, bytes)) {
-      return NULL;
-    }
-    if (is_named_for_tensors(path)) {
-      diag_hint(diag_error(session->diags, span_of_file(session->arena, path),
-                           "this holds tensors, not a model"),
-                "name a .net or .onnx model, and give this file to --weights or --input");
-      return NULL;
-    }
-    if (named_onnx || starts_like_onnx(bytes)) {
-      list_push(session->arena, &session->files_read, path);
-      return onnx_load(request, path, bytes);
-    }
-  }
-  const Source *source = session_read(session, path);
-  if (!source) {
-    return NULL;
-  }
-  return path_has_extension(path, ".json") ? hugging_face_load(request, source)
-                                           : net_load(request, source);
-}
-
-static Graph *load_any(Session *session, const ModelRequest *request, const char *model) {
+bool session_open(Session *session, const char *name, ModelFile *file) {
+  *file = (ModelFile){.name = name};
   struct stat status;
-  if (string_equal(model, "-")) {
-    return load_file(session, request, model, false);
+  bool piped = string_equal(name, "-");
+  bool exists = !piped && stat(name, &status) == 0 && !S_ISDIR(status.st_mode);
+  if (!piped && !exists && !*path_folder(session->arena, name) &&
+      string_equal(path_stem(session->arena, name), name)) {
+    return true;
   }
-  if (stat(model, &status) == 0 && !S_ISDIR(status.st_mode)) {
-    return load_file(session, request, model, S_ISREG(status.st_mode));
+  const ModelReader *named = reader_by_name(name);
+  // A pipe can be read only once, so without a telling name it is taken for text.
+  if (named ? named->load_binary != NULL : exists && S_ISREG(status.st_mode)) {
+    if (!map_model(session, file)) {
+      return false;
+    }
+    file->reader = named ? named : reader_by_content(file->bytes);
+    if (file->reader->load_binary) {
+      list_push(session->arena, &session->files_read, name);
+      return true;
+    }
   }
-  bool looks_like_path =
-      *path_folder(session->arena, model) || !string_equal(path_stem(session->arena, model), model);
-  return looks_like_path ? load_file(session, request, model, false)
-                         : load_from_zoo(request, model);
+  file->source = session_read(session, name);
+  if (!file->source) {
+    return false;
+  }
+  file->reader = named ? named : reader_by_content(string_bytes(file->source->text));
+  return file->reader->load_text ||
+         diag_fail(session->diags, span_of_file(session->arena, name),
+                   "a %s model must be a file, not a pipe", file->reader->extension);
 }
 
-Graph *session_load(Session *session, const char *model, DefineList extra) {
+Graph *session_load_file(Session *session, const ModelFile *file, DefineList extra) {
   ModelRequest request = session_request(session);
   request.defines.capacity = request.defines.count; // So that pushing makes a copy.
   for (int i = 0; i < extra.count; i++) {
     list_push(session->arena, &request.defines, extra.items[i]);
   }
-  return load_any(session, &request, model);
+  if (!file->reader) {
+    return load_from_zoo(&request, file->name);
+  }
+  return file->source ? file->reader->load_text(&request, file->source)
+                      : file->reader->load_binary(&request, file->name, file->bytes);
+}
+
+Graph *session_load(Session *session, const char *model, DefineList extra) {
+  ModelFile file;
+  return session_open(session, model, &file) ? session_load_file(session, &file, extra) : NULL;
 }
 
 Graph *session_model(Session *session) {

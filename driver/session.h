@@ -42,8 +42,19 @@ extern const Mode modes[]; // The default first. Ends with a nameless one.
 // is left in `output`.
 Status session_execute(Session *session);
 
-// Loads a file, "-" or a zoo model, with the options' settings and then `extra`. Null after an
-// error.
+// What a MODEL argument stands for.
+typedef struct {
+  const char *name;
+  const ModelReader *reader; // Null for a model of the zoo.
+  Bytes bytes;               // For a reader of binary files.
+  const Source *source;      // For a reader of text.
+} ModelFile;
+
+// False after an error.
+bool session_open(Session *session, const char *name, ModelFile *file);
+// With the options' settings and then `extra`. Null after an error.
+Graph *session_load_file(Session *session, const ModelFile *file, DefineList extra);
+// Both at once.
 Graph *session_load(Session *session, const char *model, DefineList extra);
 // The model named on the command line.
 Graph *session_model(Session *session);
@@ -63,10 +74,6 @@ BackwardRequest session_backward_request(const Session *session);
 // Fills `report` with all that `--cost` says of a model under the options. `backward` may be null.
 // The other modes start their reports with it.
 Status cost_report(Session *session, const Graph *model, const Backward *backward, Tree *report);
-
-// For --device: adds `prediction`, and each row's time and bound, to a cost report.
-Status prediction_report(Session *session, const Graph *model, const Backward *backward,
-                         Tree *report);
 
 // Each is a file of driver/modes/.
 Status mode_cost(Session *session);

@@ -1,4 +1,5 @@
-// What both front ends are asked, and their entry points. Each gives null after an error.
+// What every reader of models is asked, and the table of readers. Each has a folder beside this
+// file, and gives null after an error.
 #pragma once
 
 #include "ir/graph.h"
@@ -44,3 +45,17 @@ Graph *zoo_load(const ModelRequest *request, const char *name);
 Graph *hugging_face_load(const ModelRequest *request, const Source *source);
 
 Graph *onnx_load(const ModelRequest *request, const char *path, Bytes bytes);
+
+typedef struct {
+  const char *extension;
+  const char
+      *first_bytes; // Tell its files under any name that is no reader's extension. May be null.
+  // One of these.
+  Graph *(*load_binary)(const ModelRequest *request, const char *path, Bytes bytes);
+  Graph *(*load_text)(const ModelRequest *request, const Source *source);
+} ModelReader;
+
+// Null if the path has no reader's extension.
+const ModelReader *reader_by_name(const char *path);
+// That of `.net` if no other knows these bytes.
+const ModelReader *reader_by_content(Bytes bytes);

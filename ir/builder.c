@@ -210,7 +210,7 @@ bool ir_add_result(Builder *b, Node *node, DType dtype, Shape shape) {
   bool shared =
       node->input_count > 0 && node->inputs[0] && shape_equal(shape, node_input_shape(node, 0));
   add_value(b, node,
-            (Type){dtype, shared ? node_input_shape(node, 0) : shape_copy(b->arena, shape)});
+            type_of(dtype, shared ? node_input_shape(node, 0) : shape_copy(b->arena, shape)));
   return true;
 }
 

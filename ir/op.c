@@ -1,8 +1,6 @@
 // What is the same for every entry of the op table.
 #include "ir/op.h"
 
-#include "ir/ops/elementwise.h"
-#include "ir/ops/reductions.h"
 #include "ir/sources.h"
 
 const OpDef *op_find(const char *name) {
@@ -45,12 +43,24 @@ Traffic node_traffic(Calc *calc, const Node *node) {
   return traffic;
 }
 
+// A view reads the blocks of the tensor that it shows, so a transposed weight has as many scales.
+Size value_part_bytes(Calc *calc, const Value *value, Size elements) {
+  Type part = {value->type.dtype, {1, &elements}, value->type.format};
+  if (type_format(part)->block > 0 && !size_is(elements, 0)) {
+    while (value->node->op->is_view) {
+      value = value->node->inputs[0];
+    }
+    part.shape = size_equal(elements, shape_elements(calc, value->type.shape)) ? value->type.shape
+                                                                               : part.shape;
+  }
+  return type_bytes(calc, part);
+}
+
 static Size bytes_moved(Calc *calc, Value *const *values, const Size *elements, int count) {
   Size bytes = size_of(0);
   for (int i = 0; i < count; i++) {
     if (values[i]) {
-      bytes =
-          size_add(calc, bytes, type_bytes(calc, (Type){values[i]->type.dtype, {1, &elements[i]}}));
+      bytes = size_add(calc, bytes, value_part_bytes(calc, values[i], elements[i]));
     }
   }
   return bytes;
@@ -72,17 +82,4 @@ Cost node_cost(Calc *calc, const Node *node) {
 
 Cost cost_per_element(Calc *calc, const Node *node, int64_t per_element) {
   return (Cost){.flops = size_times(calc, per_element, shape_elements(calc, node_shape(node)))};
-}
-
-void gradient_give(Gradients *g, const Node *node, int index, Value *gradient) {
-  if (g->wanted[index]) {
-    Type type = node->inputs[index]->type;
-    g->of_inputs[index] =
-        ir_cast(g->builder, ir_sum_to_shape(g->builder, gradient, type.shape), type.dtype);
-  }
-}
-
-void gradient_none(Gradients *g, const Node *node) {
-  (void)g;
-  (void)node;
 }

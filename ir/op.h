@@ -126,6 +126,8 @@ const OpDef *op_find(const char *name);
 // bytes are at the tensors' own types.
 Cost node_cost(Calc *calc, const Node *node);
 Traffic node_traffic(Calc *calc, const Node *node);
+// The bytes of that many of the value's elements.
+Size value_part_bytes(Calc *calc, const Value *value, Size elements);
 
 // The cost of `per_element` FLOPs for each element of the first result.
 Cost cost_per_element(Calc *calc, const Node *node, int64_t per_element);

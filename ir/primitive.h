@@ -127,10 +127,14 @@ typedef struct {
 // contract(a, b): a sum of products over a nest of loops, starting from zero. The first
 // `result_rank` loops are the result's axes, and the others are summed. A loop may index both
 // operands, one, or neither, but not one operand twice.
+//
+// Each operand has a type of its own, and both are converted to `sum`, the type of the result. They
+// are all floats or all integers. So i8 and u8 can be summed in i32. The convolutions do the same.
 typedef struct {
   Shape loops;
   int64_t result_rank;
   Ints a_loops, b_loops; // The loop of each axis, or -1 for a broadcast axis of size 1.
+  DType sum;
 } ContractAttrs;
 
 typedef enum { PADDING_EXPLICIT, PADDING_SAME, PADDING_SAME_LOWER } PaddingMode;
@@ -154,4 +158,5 @@ typedef struct {
   Ints stride, dilation;
   Shape before;
   int64_t groups;
+  DType sum;
 } ConvolveAttrs;

@@ -105,11 +105,24 @@ bool shape_broadcast(Arena *arena, Shape a, Shape b, Shape *result) {
   return true;
 }
 
-Size type_bytes(Calc *calc, Type type) {
-  Size elements = shape_elements(calc, type.shape);
-  int bits = dtype_bits(type.dtype);
+static Size packed_bytes(Calc *calc, int bits, Size elements) {
   return bits < 8 ? size_ceil_div(calc, elements, size_of(8 / bits))
                   : size_times(calc, bits / 8, elements);
+}
+
+Size type_bytes(Calc *calc, Type type) {
+  const StorageFormat *format = type_format(type);
+  Shape shape = type.shape;
+  if (format->block == 0) {
+    return packed_bytes(calc, format->bits, shape_elements(calc, shape));
+  }
+  Size row = shape_elements(calc, shape.rank > 1 ? shape_range(shape, 1, shape.rank) : shape);
+  Size blocks = size_mul(calc, shape.rank > 1 ? shape.dims[0] : size_of(1),
+                         size_ceil_div(calc, row, size_of(format->block)));
+  Size elements =
+      format->pads_blocks ? size_times(calc, format->block, blocks) : shape_elements(calc, shape);
+  return size_add(calc, packed_bytes(calc, format->bits, elements),
+                  size_times(calc, format->scale_bytes + format->zero_point_bytes, blocks));
 }
 
 const char *shape_text(Arena *arena, Shape shape) {

@@ -1,5 +1,5 @@
-// Tensors with values: row-major, in the host's byte order. Two 4-bit elements share a byte, the
-// first in its low half.
+// Tensors with values: row-major, in the host's byte order. One in a format of blocks fills
+// them all.
 #pragma once
 
 #include "ir/type.h"
@@ -16,6 +16,8 @@ void element_set_integer(DType dtype, void *data, int64_t index, int64_t value);
 
 void elements_convert(DType from, const void *source, DType to, void *destination, int64_t count);
 
+// Writes its elements one after another, whatever its format.
+void tensor_decode(Tensor tensor, DType dtype, void *destination);
 size_t tensor_bytes(Tensor tensor);
 // The tensor itself if it has that type.
 Tensor tensor_convert(Arena *arena, Tensor tensor, DType dtype);

@@ -1,41 +1,11 @@
-// Element types and shapes.
+// Shapes, and the types of tensors.
 #pragma once
 
 #include "ir/sizes/size.h"
+#include "ir/storage.h"
 
 // Room for the rank limit and for the axes that a decomposition adds.
 enum { MAX_RANK = 24 };
-
-typedef enum {
-  DTYPE_F32,
-  DTYPE_F16,
-  DTYPE_BF16,
-  DTYPE_F64,
-  DTYPE_BOOL,
-  DTYPE_I4,
-  DTYPE_U4,
-  DTYPE_I8,
-  DTYPE_U8,
-  DTYPE_I16,
-  DTYPE_U16,
-  DTYPE_I32,
-  DTYPE_U32,
-  DTYPE_I64,
-  DTYPE_U64,
-  DTYPE_COUNT
-} DType;
-
-const char *dtype_name(DType dtype);
-bool dtype_parse(const char *name, DType *dtype);
-int dtype_bits(DType dtype);
-bool dtype_is_float(DType dtype);
-bool dtype_is_signed(DType dtype);
-// The type of `a + b`, as in PyTorch.
-DType dtype_promote(DType a, DType b);
-// The type that C has for its values: f32 for narrower floats, and a byte for 4-bit integers.
-DType dtype_widened(DType dtype);
-// Of a type that fills whole bytes.
-size_t dtype_bytes(DType dtype);
 
 typedef struct {
   int rank;
@@ -43,9 +13,18 @@ typedef struct {
 } Shape;
 
 typedef struct {
-  DType dtype;
+  DType dtype; // What ops compute on.
   Shape shape;
+  const StorageFormat *format; // How it lies in memory; null for one `dtype` after another.
 } Type;
+
+static inline Type type_of(DType dtype, Shape shape) {
+  return (Type){.dtype = dtype, .shape = shape};
+}
+
+static inline const StorageFormat *type_format(Type type) {
+  return type.format ? type.format : &storage_formats[type.dtype];
+}
 
 // Integers that are never symbolic, such as strides and axes.
 typedef struct {
@@ -81,6 +60,7 @@ bool shape_equal(Shape a, Shape b);
 // NumPy's rule. False if the shapes do not broadcast.
 bool shape_broadcast(Arena *arena, Shape a, Shape b, Shape *result);
 
+// Blocks do not run from one position on the first axis into the next.
 Size type_bytes(Calc *calc, Type type);
 
 const char *shape_text(Arena *arena, Shape shape); // "[1, 3, 224, 224]"

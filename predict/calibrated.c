@@ -1,4 +1,4 @@
-#include "predict/calibrated.h"
+#include "predict/prediction.h"
 
 #include "plan/target.h"
 
@@ -19,8 +19,8 @@ static PriceList scaled_prices(Arena *arena, PriceList list, int threads) {
   return list;
 }
 
-PriceList calibrated_prices(Session *session, const DeviceFile *device) {
-  double wanted = session->options.threads > 0 ? (double)session->options.threads : INT32_MAX;
+PriceList calibrated_prices(const Analysis *analysis, const DeviceFile *device, int threads) {
+  double wanted = threads > 0 ? threads : INT32_MAX;
   const PriceList *nearest = &device->price_lists.items[0];
   for (int i = 1; i < device->price_lists.count; i++) {
     const PriceList *list = &device->price_lists.items[i];
@@ -28,28 +28,28 @@ PriceList calibrated_prices(Session *session, const DeviceFile *device) {
       nearest = list;
     }
   }
-  int threads = (int)session->options.threads;
   if (threads == 0 || threads == nearest->threads) {
     return *nearest;
   }
-  diag_note(session->diags, NOWHERE,
+  diag_note(analysis->request.diags, NOWHERE,
             "%s was not measured on %d threads, so its times on %d are scaled", device->name,
             threads, nearest->threads);
-  return scaled_prices(session->arena, *nearest, threads);
+  return scaled_prices(analysis->calc->arena, *nearest, threads);
 }
 
-double *calibrated_seconds(Session *session, const DeviceFile *device, const PriceList *prices,
-                           const Graph *model, const Graph *graph) {
+double *calibrated_seconds(const Analysis *analysis, const DeviceFile *device,
+                           const PriceList *prices) {
+  const Graph *model = analysis->model, *graph = analysis->step ? analysis->step : model;
   Cpu cpu = device->cpu;
   cpu.threads = prices->threads;
-  Arena *scratch = arena_child(session->arena);
-  const Plan *plan =
-      plan_graph(scratch, graph, &target_cpu, &cpu, session->diags, &session->options.limits);
+  Arena *scratch = arena_child(analysis->calc->arena);
+  const Plan *plan = plan_graph(scratch, graph, &target_cpu, &cpu, analysis->request.diags,
+                                analysis->request.limits);
   if (!plan) {
     return NULL;
   }
   double *seconds =
-      NEW_ARRAY(session->arena, double, (size_t)PHASE_COUNT *(size_t)model->nodes.count);
+      NEW_ARRAY(analysis->calc->arena, double, (size_t)PHASE_COUNT *(size_t)model->nodes.count);
   const Resources *amounts = plan_resources(scratch, plan);
   for (int s = 0; s < plan->steps.count; s++) {
     const Step *step = &plan->steps.items[s];

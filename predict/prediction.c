@@ -1,38 +1,21 @@
-// `--device`: puts each row of a cost report on the device's roofline, and gives it a time. For a
-// data sheet that is the roofline's; for a calibrated device it comes from the priced plan.
-#include "predict/calibrated.h"
-
-#include "driver/running/setup.h"
-#include "ir/sources.h"
+#include "predict/prediction.h"
 
 #include <math.h>
 
-typedef struct {
-  Session *session;
-  const Graph *model;
-  double peak, bandwidth;
-  const double *node_seconds; // Null for a data sheet.
-  double seconds, operations;
-} Predictor;
-
-// So that a report does not hang on the last bits of a sum.
-static double rounded(double value) {
-  double scale = value > 0 ? pow(10, 5 - floor(log10(value))) : 1;
-  return round(value * scale) / scale;
-}
-
 // The type of the op with the most MACs, unless --dtype names one.
-static DType working_dtype(Session *session, const Graph *model) {
+static DType working_dtype(const Analysis *analysis) {
+  const Graph *model = analysis->request.model;
+  const StorageFormat *floats = analysis->request.precision.floats;
   DType dtype = DTYPE_F32;
-  if (session->options.dtype && dtype_parse(session->options.dtype, &dtype)) {
+  if (floats && dtype_parse(floats->name, &dtype)) {
     return dtype;
   }
-  Calc calc = {.arena = session->arena};
   Wide most = 0;
   for (int i = 0; i < model->nodes.count; i++) {
     const Node *node = model->nodes.items[i];
-    Wide macs =
-        node->op->cost && node->input_count > 0 ? node->op->cost(&calc, node).macs.value : 0;
+    Wide macs = node->op->cost && node->input_count > 0
+                    ? node->op->cost(analysis->calc, node).macs.value
+                    : 0;
     if (macs > most) {
       most = macs;
       dtype = node->inputs[0]->type.dtype;
@@ -41,171 +24,100 @@ static DType working_dtype(Session *session, const Graph *model) {
   return dtype == DTYPE_U8 ? DTYPE_I8 : dtype;
 }
 
-static Status fail_without_rate(Session *session, const DeviceFile *device, DType dtype) {
+static void fail_without_rate(const DeviceFile *device, DType dtype, Diags *diags) {
   StringList names = {0};
   for (int i = 0; i < DTYPE_COUNT; i++) {
     if (device->peak[i] > 0) {
-      list_push(session->arena, &names, dtype_name((DType)i));
+      list_push(diags->arena, &names, dtype_name((DType)i));
     }
   }
-  diag_hint(diag_error(session->diags, NOWHERE, "%s has no peak rate for %s", device->name,
-                       dtype_name(dtype)),
-            "with --dtype, choose one of %s",
-            string_join(session->arena, names.items, names.count, ", "));
-  return STATUS_BAD_INPUT;
+  diag_hint(
+      diag_error(diags, NOWHERE, "%s has no peak rate for %s", device->name, dtype_name(dtype)),
+      "with --dtype, choose one of %s", string_join(diags->arena, names.items, names.count, ", "));
 }
 
-// A negative `planned_seconds` asks for the roofline's.
-static void predict_row(Predictor *p, Tree *row, double planned_seconds) {
-  // Integer products have MACs but no FLOPs.
-  double operations = fmax(tree_get_number(row, "flops"), 2 * tree_get_number(row, "macs"));
-  double bytes = tree_get_number(row, "bytes_read") + tree_get_number(row, "bytes_written");
-  double computing = operations / p->peak;
-  double moving = bytes / p->bandwidth;
-  double seconds = planned_seconds < 0 ? fmax(computing, moving) : planned_seconds;
-  tree_add_real(row, "intensity", rounded(bytes > 0 ? operations / bytes : 0));
-  tree_add_string(row, "bound", computing > moving ? "compute" : "memory");
-  tree_add_real(row, "predicted_ms", rounded(1e3 * seconds));
-  p->seconds += planned_seconds < 0 ? seconds : 0;
-  p->operations += operations;
-}
-
-typedef struct {
-  double seconds;
-  int rows;
-} Share;
-
-// Rows of the later phases are known only by name, so those of a shared layer split its time
-// evenly.
-static Map shares_by_name(const Predictor *p, Phase phase, const Tree *rows) {
-  Arena *arena = p->session->arena;
-  Map shares = {0};
-  for (const Tree *row = tree_first(rows); row; row = row->next) {
-    Share *share = map_get(&shares, tree_get_string(row, "name"));
-    share = share ? share : NEW(arena, Share);
-    share->rows++;
-    map_put(arena, &shares, tree_get_string(row, "name"), share);
+// `planned` are the seconds of the phase by the id of a node, or null for the roofline's.
+static RowTime *predict_rows(Arena *arena, Prediction *prediction, const Ledger *ledger,
+                             const double *planned) {
+  RowTime *times = NEW_ARRAY(arena, RowTime, ledger->row_count);
+  for (int i = 0; i < ledger->row_count; i++) {
+    const Size *of = ledger->rows[i].figures.of;
+    // Integer products have MACs but no FLOPs.
+    double operations = fmax((double)of[FIGURE_FLOPS].value, 2 * (double)of[FIGURE_MACS].value);
+    double bytes = (double)of[FIGURE_BYTES_READ].value + (double)of[FIGURE_BYTES_WRITTEN].value;
+    double computing = operations / prediction->peak, moving = bytes / prediction->bandwidth;
+    times[i] =
+        (RowTime){.intensity = bytes > 0 ? operations / bytes : 0,
+                  .compute_bound = computing > moving,
+                  .seconds = planned ? planned[ledger->rows[i].node->id] : fmax(computing, moving)};
+    prediction->seconds += planned ? 0 : times[i].seconds;
+    prediction->operations += operations;
   }
-  for (int n = 0; n < p->model->nodes.count; n++) {
-    Share *share = map_get(&shares, p->model->nodes.items[n]->name);
-    if (share) {
-      share->seconds += p->node_seconds[phase * p->model->nodes.count + n];
-    }
-  }
-  return shares;
+  return times;
 }
 
-static void predict_phase(Predictor *p, Phase phase, const Tree *rows) {
-  bool by_name = p->node_seconds && phase != PHASE_FORWARD;
-  Map shares = by_name ? shares_by_name(p, phase, rows) : (Map){0};
-  int n = 0;
-  for (Tree *row = tree_first(rows); row; row = row->next) {
-    double seconds = -1;
-    if (by_name) {
-      const Share *share = map_get(&shares, tree_get_string(row, "name"));
-      seconds = share->seconds / share->rows;
-    } else if (p->node_seconds) {
-      while (node_is_source(p->model->nodes.items[n])) {
-        n++;
-      }
-      seconds = p->node_seconds[n++];
-    }
-    predict_row(p, row, seconds);
-  }
-}
-
-static void add_fit(Session *session, const DeviceFile *device, const Tree *report,
-                    Tree *prediction) {
-  const Tree *total = tree_get(report, "total");
-  Wide needed = tree_get_integer(tree_get(report, "memory"), "total");
+static void check_fit(const Analysis *analysis, Prediction *prediction) {
+  const Size *total = analysis->ledgers[PHASE_FORWARD].total.of;
+  Wide needed = analysis->training_bytes.value;
   if (needed == 0) {
-    needed = wide_add(
-        wide_add(tree_get_integer(total, "weight_bytes"), tree_get_integer(total, "state_bytes")),
-        tree_get_integer(total, "peak_memory"));
+    needed = wide_add(wide_add(total[FIGURE_WEIGHT_BYTES].value, total[FIGURE_STATE_BYTES].value),
+                      analysis->memory.peak.value);
   }
-  Wide available = (Wide)fmin(device->memory, 0x1p120);
-  bool fits = needed != WIDE_OVERFLOW && needed <= available;
-  tree_add_integer(prediction, "memory_needed", needed == WIDE_OVERFLOW ? WIDE_MAX : needed);
-  tree_add_integer(prediction, "memory", available);
-  tree_add_bool(prediction, "fits", fits);
-  if (!fits) {
-    diag_note(session->diags, NOWHERE, "the model does not fit: it needs %s, and %s has %s",
-              bytes_text(session->arena, needed), device->name,
-              bytes_text(session->arena, available));
+  prediction->memory_needed = needed == WIDE_OVERFLOW ? WIDE_MAX : needed;
+  prediction->memory = (Wide)fmin(prediction->device->memory, 0x1p120);
+  prediction->fits = prediction->memory_needed <= prediction->memory;
+  if (!prediction->fits) {
+    Diags *diags = analysis->request.diags;
+    diag_note(diags, NOWHERE, "the model does not fit: it needs %s, and %s has %s",
+              bytes_text(diags->arena, needed), prediction->device->name,
+              bytes_text(diags->arena, prediction->memory));
   }
 }
 
 // A language model takes [batch, sequence] ids.
-static void add_token_rate(const Graph *model, double seconds, Tree *prediction) {
+static double token_count(const Graph *model) {
   const Value *input = model->inputs.count > 0 ? model->inputs.items[0] : NULL;
-  if (input && input->type.shape.rank == 2 && seconds > 0 &&
-      (input->type.dtype == DTYPE_I64 || input->type.dtype == DTYPE_I32)) {
-    tree_add_real(prediction, "tokens_per_second",
-                  rounded((double)shape_element_count(input->type.shape) / seconds));
-  }
+  bool takes_ids = input && input->type.shape.rank == 2 &&
+                   (input->type.dtype == DTYPE_I64 || input->type.dtype == DTYPE_I32);
+  return takes_ids ? (double)shape_element_count(input->type.shape) : 0;
 }
 
-// Sets the rates, and for a calibrated device the planned times.
-static bool prepare(Predictor *p, const DeviceFile *device, const Graph *graph, Tree *prediction) {
-  if (device->price_lists.count == 0) {
-    return true;
-  }
-  PriceList prices = calibrated_prices(p->session, device);
-  p->peak = prices.peak;
-  p->bandwidth = prices.bandwidth;
-  p->node_seconds = calibrated_seconds(p->session, device, &prices, p->model, graph);
-  for (int i = 0; p->node_seconds && i < PHASE_COUNT * p->model->nodes.count; i++) {
-    p->seconds += p->node_seconds[i];
-  }
-  tree_add_integer(prediction, "threads", prices.threads);
-  return p->node_seconds != NULL;
-}
-
-Status prediction_report(Session *session, const Graph *model, const Backward *backward,
-                         Tree *report) {
-  const Options *options = &session->options;
-  if (options->symbolic.count > 0) {
-    diag_error(session->diags, NOWHERE, "--device needs numbers, not --symbolic: try --sweep");
-    return STATUS_BAD_USAGE;
-  }
-  const DeviceFile *device = device_load(session->arena, options->device, &session->files_read,
-                                         session->diags, &options->limits);
-  if (!device) {
-    return STATUS_BAD_INPUT;
-  }
+const Prediction *predict(const Analysis *analysis, const DeviceFile *device, int threads) {
+  Arena *arena = analysis->calc->arena;
   bool calibrated = device->price_lists.count > 0;
-  if (calibrated && (options->dtype || options->weight_dtypes.count > 0)) {
-    diag_error(session->diags, NOWHERE,
-               "a calibration predicts netc's own f32 code, so it cannot follow --dtype or "
-               "--weight-dtype");
-    return STATUS_BAD_USAGE;
-  }
-  DType dtype = calibrated ? DTYPE_F32 : working_dtype(session, model);
+  DType dtype = calibrated ? DTYPE_F32 : working_dtype(analysis);
   if (device->peak[dtype] == 0) {
-    return fail_without_rate(session, device, dtype);
+    fail_without_rate(device, dtype, analysis->request.diags);
+    return NULL;
   }
-
-  Tree *prediction = tree_add_map(report, "prediction");
-  tree_add_string(prediction, "device", device->name);
-  tree_add_string(prediction, "title", device->title);
-  tree_add_string(prediction, "kind", calibrated ? "calibrated" : "lower_bound");
-  tree_add_string(prediction, "dtype", dtype_name(dtype));
-  Predictor p = {.session = session,
-                 .model = model,
-                 .peak = device->peak[dtype],
-                 .bandwidth = device->bandwidth};
-  if (!prepare(&p, device, backward ? backward->graph : model, prediction)) {
-    return STATUS_BAD_INPUT;
+  Prediction *prediction = NEW(arena, Prediction);
+  *prediction = (Prediction){.device = device,
+                             .dtype = dtype,
+                             .peak = device->peak[dtype],
+                             .bandwidth = device->bandwidth};
+  int nodes = analysis->model->nodes.count;
+  const double *planned = NULL;
+  if (calibrated) {
+    PriceList prices = calibrated_prices(analysis, device, threads);
+    prediction->threads = prices.threads;
+    prediction->peak = prices.peak;
+    prediction->bandwidth = prices.bandwidth;
+    planned = calibrated_seconds(analysis, device, &prices);
+    if (!planned) {
+      return NULL;
+    }
+    for (int i = 0; i < PHASE_COUNT * nodes; i++) {
+      prediction->seconds += planned[i];
+    }
   }
-  for (int phase = 0; phase < PHASE_COUNT; phase++) {
-    const Tree *part = phase == PHASE_FORWARD ? report : tree_get(report, phase_name((Phase)phase));
-    predict_phase(&p, (Phase)phase, tree_get(part, "ops"));
+  for (Phase phase = 0; phase < PHASE_COUNT; phase++) {
+    if (!phase_is_of_loss(phase)) {
+      prediction->rows[phase] = predict_rows(arena, prediction, &analysis->ledgers[phase],
+                                             planned ? planned + phase * nodes : NULL);
+    }
   }
-  tree_add_real(prediction, "ms", rounded(1e3 * p.seconds));
-  tree_add_real(prediction, "compute_ms", rounded(1e3 * p.operations / p.peak));
-  tree_add_real(prediction, "peak_gflops", rounded(p.peak / 1e9));
-  tree_add_real(prediction, "bandwidth_gbs", rounded(p.bandwidth / 1e9));
-  add_token_rate(model, p.seconds, prediction);
-  add_fit(session, device, report, prediction);
-  return STATUS_OK;
+  prediction->tokens_per_second =
+      prediction->seconds > 0 ? token_count(analysis->model) / prediction->seconds : 0;
+  check_fit(analysis, prediction);
+  return prediction;
 }

@@ -45,14 +45,11 @@ Audit audit_ops(const Program *program, const Plan *reference, const int64_t *st
   Arena *arena = program->arena;
   Auditor auditor = {.arena = arena};
   Calc calc = {.arena = arena};
-  Precision as_written = {0};
-  Storage model = storage_of(arena, program->model, &as_written);
-  add_counts(&auditor, cost_forward(&calc, &model, NULL));
+  add_counts(&auditor, cost_forward(&calc, program->model, NULL));
   if (program->backward) {
-    Storage step = storage_of(arena, program->graph, &as_written);
     for (Phase phase = PHASE_FORWARD + 1; phase < PHASE_COUNT; phase++) {
       add_counts(&auditor,
-                 cost_phase(&calc, program->model, program->backward, &step, phase, NULL));
+                 cost_phase(&calc, program->model, program->backward, program->graph, phase, NULL));
     }
   }
   for (int s = 0; s < reference->steps.count; s++) {

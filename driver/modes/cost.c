@@ -24,7 +24,7 @@ static Status fill_report(Session *session, const CostOptions *options, const Gr
                                     [BUDGET_BROKEN] = STATUS_CHECK_FAILED,
                                     [BUDGET_BAD_FILE] = STATUS_BAD_INPUT,
                                     [BUDGET_BAD_OPTION] = STATUS_BAD_USAGE};
-  CostRequest request = options->request;
+  AnalysisRequest request = options->request;
   request.model = model;
   request.backward = backward;
   if (!check_weight_globs(&request.precision, model, session->diags)) {
@@ -36,13 +36,17 @@ static Status fill_report(Session *session, const CostOptions *options, const Gr
       return STATUS_BAD_INPUT;
     }
   }
-  if (!report_add_cost(report, &request)) {
+  Arena *scratch = arena_child(report->arena);
+  const Analysis *analysis = analyse(scratch, &request);
+  const Prediction *prediction =
+      analysis && options->device
+          ? predict(analysis, options->device, (int)session->options.threads)
+          : NULL;
+  bool ok = analysis && (prediction || !options->device) &&
+            report_add_cost(report, analysis, prediction, options->all_conventions);
+  arena_free(scratch);
+  if (!ok) {
     return STATUS_BAD_INPUT;
-  }
-  Status status =
-      session->options.device ? prediction_report(session, model, backward, report) : STATUS_OK;
-  if (status != STATUS_OK) {
-    return status;
   }
   return statuses[budget_check(report, options->budgets, session->diags)];
 }

@@ -7,7 +7,9 @@
 
 // The options that shape a cost report, parsed once for any number of models.
 typedef struct {
-  CostRequest request; // Without a model.
+  AnalysisRequest request; // Without a model.
+  bool all_conventions;
+  const DeviceFile *device; // May be null.
   Budgets budgets;
 } CostOptions;
 

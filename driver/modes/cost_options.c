@@ -1,49 +1,57 @@
-// Turns the text of `--convention`, `--dtype`, `--weight-dtype` and `--budget` into a request.
+// Turns the text of `--convention`, `--dtype`, `--weight-dtype`, `--device` and `--budget` into a
+// request.
 #include "driver/modes/cost.h"
 
 #include <string.h>
 
-static bool read_dtype(Diags *diags, const char *option, const char *name, int fewest_bits,
-                       DType *dtype) {
+// Only weights can have parts of a byte, and blocks. Null after an error.
+static const StorageFormat *read_format(Diags *diags, const char *name, bool of_weights) {
   StringList choices = {0};
-  for (*dtype = 0; *dtype < DTYPE_COUNT; ++*dtype) {
-    if (*dtype != DTYPE_BOOL && dtype_bits(*dtype) >= fewest_bits) {
-      if (string_equal(name, dtype_name(*dtype))) {
-        return true;
+  for (const StorageFormat *format = storage_formats; format->name; format++) {
+    if (format->kind != KIND_BOOL && (of_weights || (format->bits >= 8 && !format->block))) {
+      if (string_equal(name, format->name)) {
+        return format;
       }
-      list_push(diags->arena, &choices, dtype_name(*dtype));
+      list_push(diags->arena, &choices, format->name);
     }
   }
-  return diag_fail(diags, NOWHERE, "%s takes one of %s, not '%s'", option,
-                   string_join(diags->arena, choices.items, choices.count, ", "), name);
+  diag_error(diags, NOWHERE, "%s takes one of %s, not '%s'",
+             of_weights ? "--weight-dtype" : "--dtype",
+             string_join(diags->arena, choices.items, choices.count, ", "), name);
+  return NULL;
 }
 
 // [GLOB=]TYPE[:group=N]
-static bool read_weight_format(Diags *diags, const char *text, WeightFormat *format) {
+static bool read_weight_format(Diags *diags, const char *text, WeightFormat *weights) {
   static const char group_mark[] = ":group=";
   const char *group = strstr(text, group_mark);
   char *head = string_copy(diags->arena, text, group ? (size_t)(group - text) : strlen(text));
-  if (group) {
-    Wide size;
-    if (!wide_parse(group + strlen(group_mark), &size) || size < 1 || !wide_fits_int64(size)) {
-      return diag_fail(diags, NOWHERE, "in --weight-dtype %s, the group must be a positive integer",
-                       text);
-    }
-    format->group = (int64_t)size;
+  Wide size = 0;
+  if (group &&
+      (!wide_parse(group + strlen(group_mark), &size) || size < 1 || !wide_fits_int64(size))) {
+    return diag_fail(diags, NOWHERE, "in --weight-dtype %s, the group must be a positive integer",
+                     text);
   }
   char *equals = strrchr(head, '=');
   if (equals) {
     *equals = '\0';
-    format->glob = head;
+    weights->glob = head;
   }
-  return read_dtype(diags, "--weight-dtype", equals ? equals + 1 : head, 4, &format->dtype);
+  const StorageFormat *format = read_format(diags, equals ? equals + 1 : head, true);
+  if (format && format->block && group) {
+    return diag_fail(diags, NOWHERE,
+                     "in --weight-dtype %s, %s has blocks of its own, so it takes no group", text,
+                     format->name);
+  }
+  weights->format =
+      format && group ? storage_format_grouped(diags->arena, format, (int64_t)size) : format;
+  return format != NULL;
 }
 
 static bool read_precision(const Session *session, Precision *precision) {
   const Options *options = &session->options;
-  precision->sets_floats = options->dtype != NULL;
-  if (options->dtype &&
-      !read_dtype(session->diags, "--dtype", options->dtype, 8, &precision->floats)) {
+  precision->floats = options->dtype ? read_format(session->diags, options->dtype, false) : NULL;
+  if (options->dtype && !precision->floats) {
     return false;
   }
   for (int i = 0; i < options->weight_dtypes.count; i++) {
@@ -67,12 +75,30 @@ static Status read_budget(Session *session, const char *text, Budgets *budgets) 
   return source && budget_read(budgets, source, diags) ? STATUS_OK : STATUS_BAD_INPUT;
 }
 
+static Status read_device(Session *session, const DeviceFile **device) {
+  const Options *options = &session->options;
+  if (options->symbolic.count > 0) {
+    diag_error(session->diags, NOWHERE, "--device needs numbers, not --symbolic: try --sweep");
+    return STATUS_BAD_USAGE;
+  }
+  *device = device_load(session->arena, options->device, &session->files_read, session->diags,
+                        &options->limits);
+  if (*device && (*device)->price_lists.count > 0 &&
+      (options->dtype || options->weight_dtypes.count > 0)) {
+    diag_error(session->diags, NOWHERE,
+               "a calibration predicts netc's own f32 code, so it cannot follow --dtype or "
+               "--weight-dtype");
+    return STATUS_BAD_USAGE;
+  }
+  return *device ? STATUS_OK : STATUS_BAD_INPUT;
+}
+
 Status cost_options_read(Session *session, CostOptions *options) {
   const Options *given = &session->options;
   *options = (CostOptions){
       .request = {.explain = given->explain, .limits = &given->limits, .diags = session->diags}};
   if (given->convention) {
-    options->request.all_conventions = string_equal(given->convention, "all");
+    options->all_conventions = string_equal(given->convention, "all");
     options->request.convention = convention_find(given->convention);
   }
   if (!read_precision(session, &options->request.precision)) {
@@ -82,5 +108,5 @@ Status cost_options_read(Session *session, CostOptions *options) {
   for (int i = 0; i < given->budgets.count && status == STATUS_OK; i++) {
     status = read_budget(session, given->budgets.items[i], &options->budgets);
   }
-  return status;
+  return status == STATUS_OK && given->device ? read_device(session, &options->device) : status;
 }

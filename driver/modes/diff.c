@@ -4,53 +4,31 @@
 #include "formats/document.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
-// No `.net` text starts with a brace, or has a line like the first of a YAML report.
-static bool looks_like_report(const void *text, size_t length) {
-  static const char key[] = "\nschema:";
-  Bytes head = {text, length < 4096 ? length : 4096};
-  return bytes_start_with(head, "{") || bytes_start_with(head, key + 1) ||
-         (length > 0 && memmem(head.data, head.size, key, strlen(key)));
-}
-
-static bool is_named_like_report(const char *path) {
-  return path_has_extension(path, ".json") || path_has_extension(path, ".yaml") ||
-         path_has_extension(path, ".yml");
-}
-
-// As in `<(git show main:cost.yaml)`. A pipe has no telling name, and can be read only once.
-static bool is_pipe(const char *path) {
-  struct stat status;
-  return string_equal(path, "-") || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode));
-}
-
-static bool file_holds_report(Session *session, const char *path) {
-  Diags ignored = {.arena = session->arena}; // Loading it as a model will say what is wrong.
-  Bytes bytes;
-  return is_named_like_report(path) || (file_map(session->arena, &ignored, path, &bytes) &&
-                                        looks_like_report(bytes.data, bytes.size));
+// JSON may be a report or a configuration. No `.net` text has a line like the first of a YAML
+// report.
+static bool may_be_report(const ModelFile *file) {
+  const char *text = file->source ? file->source->text : "";
+  return file->reader == reader_by_name(".json") || path_has_extension(file->name, ".yaml") ||
+         path_has_extension(file->name, ".yml") || string_starts_with(text, "{") ||
+         string_starts_with(text, "schema:") || strstr(text, "\nschema:");
 }
 
 // Gives either a saved report or a model; neither after an error.
 static const Graph *load_side(Session *session, const char *path, const Tree **saved) {
-  if (!is_pipe(path) && !file_holds_report(session, path)) {
-    return session_load(session, path, (DefineList){0});
-  }
-  const Source *source = session_read(session, path);
-  if (!source) {
+  ModelFile file;
+  if (!session_open(session, path, &file)) {
     return NULL;
   }
-  ModelRequest request = session_request(session);
-  if (!is_named_like_report(path) && !looks_like_report(source->text, source->length)) {
-    return net_load(&request, source);
+  if (file.source && may_be_report(&file)) {
+    const Tree *document = document_read(session->arena, session->diags, file.source);
+    if (!tree_get(document, "model_type")) {
+      *saved =
+          document && saved_report_check(file.source, document, session->diags) ? document : NULL;
+      return NULL;
+    }
   }
-  const Tree *document = document_read(session->arena, session->diags, source);
-  if (tree_get(document, "model_type")) {
-    return hugging_face_load(&request, source);
-  }
-  *saved = document && saved_report_check(source, document, session->diags) ? document : NULL;
-  return NULL;
+  return session_load_file(session, &file, (DefineList){0});
 }
 
 static Status read_side(Session *session, const CostOptions *options, const char *path,

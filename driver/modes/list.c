@@ -2,17 +2,17 @@
 #include "driver/modes/cost.h"
 #include "ir/sources.h"
 
-static void add_weight(Tree *weights, const Storage *storage, const Value *value) {
+static void add_weight(Tree *weights, const Value *value) {
   static const char *const roles[] = {[ROLE_PARAMETER] = "parameter",
                                       [ROLE_BUFFER] = "buffer",
                                       [ROLE_CACHE] = "cache",
                                       [ROLE_OPTIMIZER] = "optimizer"};
   const Weight *weight = value_weight(value);
-  report_add_tensor(weights, storage, weight->name, value);
+  report_add_tensor(weights, weight->name, value);
   Tree *entry = weights->last;
   Calc calc = {.arena = weights->arena};
   tree_add_size(entry, "elements", shape_elements(&calc, value->type.shape));
-  tree_add_size(entry, "bytes", storage_bytes(&calc, storage, value));
+  tree_add_size(entry, "bytes", type_bytes(&calc, value->type));
   tree_add_string(entry, "role", roles[weight->role]);
   Tree *aliases = weight->aliases.count > 0 ? tree_add_list(entry, "aliases") : NULL;
   for (int i = 0; i < weight->aliases.count; i++) {
@@ -33,11 +33,15 @@ static Status list_weights(Session *session) {
   if (!check_weight_globs(&options.request.precision, model, session->diags)) {
     return STATUS_BAD_USAGE;
   }
-  Storage storage = storage_of(session->arena, model, &options.request.precision);
-  report_add_model(session->report, &storage);
+  model = graph_at_precision(session->arena, model, &options.request.precision, session->diags,
+                             &session->options.limits);
+  if (!model) {
+    return STATUS_BAD_INPUT;
+  }
+  report_add_model(session->report, model);
   Tree *weights = tree_add_list(session->report, "weights");
   for (int i = 0; i < model->weights.count; i++) {
-    add_weight(weights, &storage, model->weights.items[i]);
+    add_weight(weights, model->weights.items[i]);
   }
   return STATUS_OK;
 }
@@ -49,10 +53,8 @@ static bool add_zoo_model(Session *session, Tree *models, const char *name) {
   if (!model) {
     return false;
   }
-  Precision own_types = {0};
-  Storage storage = storage_of(session->arena, model, &own_types);
   Calc calc = {.arena = session->arena};
-  Figures total = cost_forward(&calc, &storage, NULL).total;
+  Figures total = cost_forward(&calc, model, NULL).total;
   Tree *entry = tree_add_map(models, NULL);
   tree_add_string(entry, "name", name);
   tree_add_shape(entry, "input", model->inputs.items[0]->type.shape);

@@ -177,7 +177,7 @@ static Status count_combination(Session *session, const CostOptions *options, De
 }
 
 Status cost_sweep(Session *session, const CostOptions *options) {
-  if (options->request.all_conventions) {
+  if (options->all_conventions) {
     diag_error(session->diags, NOWHERE, "--sweep takes one convention, not 'all'");
     return STATUS_BAD_USAGE;
   }

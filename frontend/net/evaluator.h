@@ -252,12 +252,12 @@ const Function *standard_function(Evaluator *ev, const char *name);
 const Function *op_function(Evaluator *ev, const char *name);
 void list_standard_names(Arena *arena, StringList *names);
 
-// habits.c: the right spelling of what PyTorch users type, as a hint, or null.
+// spellings.c: the right spelling of what PyTorch users type, as a hint, or null.
 
-const char *habit_for_name(const char *name);
-const char *habit_for_keyword(const char *keyword);
-const char *habit_for_attribute(const char *attribute);
-const char *habit_for_dtype(const char *name);
+const char *spelling_for_name(const char *name);
+const char *spelling_for_keyword(const char *keyword);
+const char *spelling_for_attribute(const char *attribute);
+const char *spelling_for_dtype(const char *name);
 
 // modules.c
 

@@ -115,9 +115,9 @@ static Datum evaluate_attribute(Evaluator *ev, Datum subject, const Expr *link) 
     }
   }
   fail(ev, span, "%s has no '.%s'", datum_describe(ev->arena, subject), link->text);
-  const char *habit = habit_for_attribute(link->text);
-  if (habit) {
-    return hint(ev, "%s", habit);
+  const char *spelling = spelling_for_attribute(link->text);
+  if (spelling) {
+    return hint(ev, "%s", spelling);
   }
   if (link->head->next == link && link->head->kind == EXPR_CALL && link->head->label) {
     return hint(ev, "a label with dots needs quotes");

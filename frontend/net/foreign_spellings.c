@@ -7,9 +7,9 @@
 typedef struct {
   const char *words; // Separated by spaces.
   const char *hint;
-} Habit;
+} Spelling;
 
-static const Habit names[] = {
+static const Spelling names[] = {
     {"True TRUE", "write 'true'"},
     {"False FALSE", "write 'false'"},
     {"None null nil", "write 'none'"},
@@ -40,7 +40,7 @@ static const Habit names[] = {
     {0},
 };
 
-static const Habit keywords[] = {
+static const Spelling keywords[] = {
     {"in_channels in_features input_size num_features num_channels embed_dim normalized_shape",
      "input sizes are inferred, so leave this out"},
     {"inplace device", "this has no meaning in a graph, so leave it out"},
@@ -59,7 +59,7 @@ static const Habit keywords[] = {
     {0},
 };
 
-static const Habit attributes[] = {
+static const Spelling attributes[] = {
     {"size", "write x.shape"},
     {"dim rank", "write x.ndim"},
     {"view", "write reshape(x, shape)"},
@@ -70,7 +70,7 @@ static const Habit attributes[] = {
     {0},
 };
 
-static const Habit dtypes[] = {
+static const Spelling dtypes[] = {
     {"float32 float fp32", "write 'f32'"},
     {"float16 half fp16", "write 'f16'"},
     {"bfloat16", "write 'bf16'"},
@@ -82,12 +82,12 @@ static const Habit dtypes[] = {
     {0},
 };
 
-static const char *find_habit(const Habit *habits, const char *word) {
-  for (const Habit *habit = habits; habit->words; habit++) {
-    for (const char *at = habit->words; *at; at += strspn(at, " ")) {
+static const char *find_spelling(const Spelling *spellings, const char *word) {
+  for (const Spelling *spelling = spellings; spelling->words; spelling++) {
+    for (const char *at = spelling->words; *at; at += strspn(at, " ")) {
       size_t length = strcspn(at, " ");
       if (strncmp(at, word, length) == 0 && !word[length]) {
-        return habit->hint;
+        return spelling->hint;
       }
       at += length;
     }
@@ -95,18 +95,18 @@ static const char *find_habit(const Habit *habits, const char *word) {
   return NULL;
 }
 
-const char *habit_for_name(const char *name) {
-  return find_habit(names, name);
+const char *spelling_for_name(const char *name) {
+  return find_spelling(names, name);
 }
 
-const char *habit_for_keyword(const char *keyword) {
-  return find_habit(keywords, keyword);
+const char *spelling_for_keyword(const char *keyword) {
+  return find_spelling(keywords, keyword);
 }
 
-const char *habit_for_attribute(const char *attribute) {
-  return find_habit(attributes, attribute);
+const char *spelling_for_attribute(const char *attribute) {
+  return find_spelling(attributes, attribute);
 }
 
-const char *habit_for_dtype(const char *name) {
-  return find_habit(dtypes, name);
+const char *spelling_for_dtype(const char *name) {
+  return find_spelling(dtypes, name);
 }

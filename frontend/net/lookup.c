@@ -44,9 +44,9 @@ static Datum fail_unknown(Evaluator *ev, const Expr *name) {
   if (is_defined_later(ev->frame->module, name->text)) {
     return hint(ev, "it has no value yet: the top of a file runs in order");
   }
-  const char *habit = habit_for_name(name->text);
-  if (habit) {
-    return hint(ev, "%s", habit);
+  const char *spelling = spelling_for_name(name->text);
+  if (spelling) {
+    return hint(ev, "%s", spelling);
   }
   StringList names = visible_names(ev);
   const char *nearest = string_nearest(name->text, names.items, names.count);

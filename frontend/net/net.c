@@ -82,7 +82,7 @@ static bool add_input(Evaluator *ev, const Parameter *input) {
   b->span = span;
   b->name = keep(ev->request, input->name->text);
   ev->frame->slots[input->name->slot] =
-      datum_tensor(ir_input(b, b->name, (Type){dtype, {rank, dims}}));
+      datum_tensor(ir_input(b, b->name, type_of(dtype, (Shape){rank, dims})));
   return !b->failed;
 }
 

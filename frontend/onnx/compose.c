@@ -40,7 +40,7 @@ static Value *size_literal(Import *n, Shape shape, Shape sizes) {
     onnx_require(n, wide_fits_int64(sizes.dims[i].value), "needs a size that overflows 64 bits");
     elements[i].size = sizes.dims[i];
   }
-  return evaluator_literal(&n->importer->evaluator, (Type){DTYPE_I64, shape}, elements);
+  return evaluator_literal(&n->importer->evaluator, type_of(DTYPE_I64, shape), elements);
 }
 
 Value *onnx_size_scalar(Import *n, Size size) {

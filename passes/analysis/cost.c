@@ -37,27 +37,9 @@ static Calc without_working(const Calc *calc) {
   return (Calc){.arena = calc->arena, .term_limit = calc->term_limit};
 }
 
-static Size resized_bytes(Calc *calc, const Storage *storage, Value *const *values,
-                          const Size *elements, int count) {
-  Size bytes = size_of(0);
-  for (int i = 0; i < count; i++) {
-    if (values[i]) {
-      accumulate(calc, &bytes, storage_part_bytes(calc, storage, values[i], elements[i]));
-    }
-  }
-  return bytes;
-}
-
-static void add_work(Calc *calc, const Storage *storage, const Node *node, Figures *figures) {
+static void add_work(Calc *calc, const Node *node, Figures *figures) {
   Cost cost = node_cost(calc, node);
   Calc plain = without_working(calc);
-  bool resized = storage->precision->sets_floats || storage->precision->weights.count > 0;
-  if (resized && !(size_is(cost.bytes_read, 0) && size_is(cost.bytes_written, 0))) {
-    Traffic traffic = node_traffic(&plain, node);
-    cost.bytes_read = resized_bytes(&plain, storage, node->inputs, traffic.read, node->input_count);
-    cost.bytes_written =
-        resized_bytes(&plain, storage, node->results.items, traffic.written, node->results.count);
-  }
   accumulate(calc, &figures->of[FIGURE_MACS], cost.macs);
   accumulate(calc, &figures->of[FIGURE_FLOPS], cost.flops);
   accumulate(&plain, &figures->of[FIGURE_MASKED_MACS], cost.masked_macs);
@@ -77,7 +59,6 @@ static void finish_row(Calc *calc, Ledger *ledger, CostRow *row, const Tally *ta
 
 typedef struct {
   Calc *calc;
-  const Storage *storage;
   Ledger *ledger;
   bool *claimed; // By the id of a weight's value.
 } Census;
@@ -91,7 +72,7 @@ static void claim_weight(Census *census, const Value *value, bool active, Figure
   census->claimed[value->id] = true;
   Calc *calc = census->calc;
   Size elements = shape_elements(calc, value->type.shape);
-  accumulate(calc, &figures->of[FIGURE_WEIGHT_BYTES], storage_bytes(calc, census->storage, value));
+  accumulate(calc, &figures->of[FIGURE_WEIGHT_BYTES], type_bytes(calc, value->type));
   if (weight->role == ROLE_BUFFER) {
     accumulate(calc, &figures->of[FIGURE_BUFFERS], elements);
     return;
@@ -125,17 +106,16 @@ static void add_cache(Census *census, const Node *node, Figures *figures) {
   if (token.rank > 1) {
     token = shape_range(token, 1, token.rank);
   }
-  figures->of[FIGURE_STATE_BYTES] = storage_bytes(calc, census->storage, cache);
+  figures->of[FIGURE_STATE_BYTES] = type_bytes(calc, cache->type);
   accumulate(calc, &census->ledger->state_bytes_per_token,
-             storage_part_bytes(calc, census->storage, cache, shape_elements(calc, token)));
+             value_part_bytes(calc, cache, shape_elements(calc, token)));
 }
 
-Ledger cost_forward(Calc *calc, const Storage *model, const Tally *tallies) {
-  const Graph *graph = model->graph;
+Ledger cost_forward(Calc *calc, const Graph *graph, const Tally *tallies) {
   Ledger ledger = {.rows =
                        NEW_ARRAY(calc->arena, CostRow, graph->nodes.count - graph->weights.count)};
   Calc plain = without_working(calc);
-  Census census = {&plain, model, &ledger, NEW_ARRAY(calc->arena, bool, graph->value_count)};
+  Census census = {&plain, &ledger, NEW_ARRAY(calc->arena, bool, graph->value_count)};
   for (int id = 0; id < graph->nodes.count; id++) {
     const Node *node = graph->nodes.items[id];
     if (node_is_source(node)) {
@@ -143,7 +123,7 @@ Ledger cost_forward(Calc *calc, const Storage *model, const Tally *tallies) {
     }
     CostRow *row = &ledger.rows[ledger.row_count++];
     row->node = node;
-    add_work(calc, model, node, &row->figures);
+    add_work(calc, node, &row->figures);
     int64_t active_operands = operands_per_token(node);
     for (int i = 0; i < node->input_count; i++) {
       claim_weight(&census, node->inputs[i], i < active_operands, &row->figures);
@@ -161,10 +141,10 @@ Ledger cost_forward(Calc *calc, const Storage *model, const Tally *tallies) {
 }
 
 // The rows of a phase, by the id of the model's node.
-static CostRow **gather_rows(Calc *calc, const Graph *model, const Storage *step, Phase phase) {
+static CostRow **gather_rows(Calc *calc, const Graph *model, const Graph *step, Phase phase) {
   CostRow **rows = NEW_ARRAY(calc->arena, CostRow *, model->nodes.count);
-  for (int id = 0; id < step->graph->nodes.count; id++) {
-    const Node *node = step->graph->nodes.items[id];
+  for (int id = 0; id < step->nodes.count; id++) {
+    const Node *node = step->nodes.items[id];
     if (node->phase != phase || node_is_source(node)) {
       continue;
     }
@@ -173,7 +153,7 @@ static CostRow **gather_rows(Calc *calc, const Graph *model, const Storage *step
       *row = NEW(calc->arena, CostRow);
       (*row)->node = node->origin;
     }
-    add_work(calc, step, node, &(*row)->figures);
+    add_work(calc, node, &(*row)->figures);
   }
   return rows;
 }
@@ -191,7 +171,7 @@ static void add_idle_rows(Arena *arena, const Graph *model, const GradientFlow *
   }
 }
 
-Ledger cost_phase(Calc *calc, const Graph *model, const Backward *backward, const Storage *step,
+Ledger cost_phase(Calc *calc, const Graph *model, const Backward *backward, const Graph *step,
                   Phase phase, const Tally *tallies) {
   bool reversed = phase == PHASE_BACKWARD;
   CostRow **rows = gather_rows(calc, model, step, phase);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "passes/analysis/conventions/convention.h"
-#include "passes/analysis/storage.h"
 
 // The figures that add up over ops.
 typedef enum {
@@ -46,9 +45,9 @@ typedef struct {
 
 // `tallies` are a convention's, by the id of the model's node, or null. Rows keep their working if
 // `calc` asks for it.
-Ledger cost_forward(Calc *calc, const Storage *model, const Tally *tallies);
-// `step` is the storage of `backward->graph`.
-Ledger cost_phase(Calc *calc, const Graph *model, const Backward *backward, const Storage *step,
+Ledger cost_forward(Calc *calc, const Graph *graph, const Tally *tallies);
+// `step` is `backward->graph`, perhaps at another precision.
+Ledger cost_phase(Calc *calc, const Graph *model, const Backward *backward, const Graph *step,
                   Phase phase, const Tally *tallies);
 
 // The op's name; for one that netc does not know, its name in the model's file.

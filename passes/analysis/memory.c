@@ -2,6 +2,7 @@
 // Inputs are there from the start, and outputs stay to the end.
 #include "passes/analysis/memory.h"
 
+#include "ir/ops/sequences.h"
 #include "ir/sources.h"
 #include "support/map.h"
 
@@ -15,9 +16,29 @@ typedef struct {
   LIST(int) ops; // The ids of the nodes that are not sources.
 } Lives;
 
+// By the id of a value: the value whose memory it is a view of, or itself.
+static const Value **find_owners(Arena *arena, const Graph *graph) {
+  const Value **owners = NEW_ARRAY(arena, const Value *, graph->value_count);
+  for (int id = 0; id < graph->nodes.count; id++) {
+    const Node *node = graph->nodes.items[id];
+    for (int r = 0; r < node->results.count; r++) {
+      const Value *value = node->results.items[r];
+      owners[value->id] = node->op->is_view ? owners[node->inputs[0]->id] : value;
+    }
+  }
+  return owners;
+}
+
+// An input or an intermediate tensor with memory of its own. Weights, KV caches and what is
+// computed at compile time are not activations.
+static bool is_activation(const Value *value) {
+  const Node *node = value->node;
+  return !node->op->is_view && !node->constant && !value_weight(value) && node->op != &op_kv_cache;
+}
+
 // A view has the life of its owner.
-static Lives find_lives(Arena *arena, const Storage *storage) {
-  const Graph *graph = storage->graph;
+static Lives find_lives(Arena *arena, const Graph *graph) {
+  const Value **owners = find_owners(arena, graph);
   Lives lives = {0};
   int *life_of = NEW_ARRAY(arena, int, graph->value_count); // Counted from 1.
   for (int id = 0; id < graph->nodes.count; id++) {
@@ -33,8 +54,8 @@ static Lives find_lives(Arena *arena, const Storage *storage) {
     }
     for (int i = 0; i < node->results.count; i++) {
       Value *value = node->results.items[i];
-      life_of[value->id] = life_of[storage->owners[value->id]->id];
-      if (storage_is_activation(storage, value)) {
+      life_of[value->id] = life_of[owners[value->id]->id];
+      if (is_activation(value)) {
         list_push(arena, &lives.all, (Life){value, node->op == &op_input ? 0 : id, id});
         life_of[value->id] = lives.all.count;
       }
@@ -108,9 +129,8 @@ static int find_peak(Calc *calc, const Lives *lives, MemoryProfile *profile) {
   return at;
 }
 
-MemoryProfile memory_profile(Calc *calc, const Storage *storage) {
-  const Graph *graph = storage->graph;
-  Lives lives = find_lives(calc->arena, storage);
+MemoryProfile memory_profile(Calc *calc, const Graph *graph) {
+  Lives lives = find_lives(calc->arena, graph);
 
   // `live` first holds the change at each node, and then the running sum.
   Size *live = NEW_ARRAY(calc->arena, Size, graph->nodes.count + 1);
@@ -118,7 +138,7 @@ MemoryProfile memory_profile(Calc *calc, const Storage *storage) {
   for (int i = 0; i < lives.all.count; i++) {
     Life *life = &lives.all.items[i];
     life->last = life->last < first_op ? first_op : life->last; // Even an unused input arrives.
-    Size bytes = storage_bytes(calc, storage, life->value);
+    Size bytes = type_bytes(calc, life->value->type);
     live[life->first] = size_add(calc, live[life->first], bytes);
     live[life->last + 1] = size_sub(calc, live[life->last + 1], bytes);
   }
@@ -138,39 +158,35 @@ MemoryProfile memory_profile(Calc *calc, const Storage *storage) {
 }
 
 // The activations of the forward pass and the loss that a gradient reads.
-static Size saved_activations(Calc *calc, const Storage *step) {
-  const Graph *graph = step->graph;
-  bool *saved = NEW_ARRAY(calc->arena, bool, graph->value_count);
+static Size saved_activations(Calc *calc, const Graph *step) {
+  const Value **owners = find_owners(calc->arena, step);
+  bool *saved = NEW_ARRAY(calc->arena, bool, step->value_count);
   Size bytes = size_of(0);
-  for (int id = 0; id < graph->nodes.count; id++) {
-    const Node *node = graph->nodes.items[id];
-    bool is_gradient = node->phase == PHASE_BACKWARD || node->phase == PHASE_LOSS_BACKWARD;
+  for (int id = 0; id < step->nodes.count; id++) {
+    const Node *node = step->nodes.items[id];
+    bool is_gradient = node->phase == PHASE_LOSS_BACKWARD || node->phase == PHASE_BACKWARD;
     for (int i = 0; is_gradient && i < node->input_count; i++) {
-      const Value *owner = node->inputs[i] ? step->owners[node->inputs[i]->id] : NULL;
-      if (owner && owner->node->phase <= PHASE_LOSS && !saved[owner->id] &&
-          storage_is_activation(step, owner)) {
+      const Value *owner = node->inputs[i] ? owners[node->inputs[i]->id] : NULL;
+      if (owner && owner->node->phase <= PHASE_LOSS && is_activation(owner) && !saved[owner->id]) {
         saved[owner->id] = true;
-        bytes = size_add(calc, bytes, storage_bytes(calc, step, owner));
+        bytes = size_add(calc, bytes, type_bytes(calc, owner->type));
       }
     }
   }
   return bytes;
 }
 
-TrainingMemory memory_of_training(Calc *calc, const Storage *model, const Backward *backward,
-                                  const Storage *step) {
-  TrainingMemory memory = {.saved_activations = saved_activations(calc, step)};
-  // A gradient is never quantised, whatever its weight is.
-  Precision floats = {.sets_floats = model->precision->sets_floats,
-                      .floats = model->precision->floats};
-  Storage gradients = storage_of(calc->arena, model->graph, &floats);
-  for (int i = 0; i < backward->learners.count; i++) {
-    Size bytes = storage_bytes(calc, &gradients, backward->learners.items[i]);
-    memory.gradients = size_add(calc, memory.gradients, bytes);
+static Size total_bytes(Calc *calc, const Graph *step, const ValueList *values) {
+  Size bytes = size_of(0);
+  for (int i = 0; i < values->count; i++) {
+    bytes =
+        size_add(calc, bytes, type_bytes(calc, graph_counterpart(step, values->items[i])->type));
   }
-  for (int i = 0; i < backward->optimizer_state.count; i++) {
-    Size bytes = storage_bytes(calc, step, backward->optimizer_state.items[i]);
-    memory.optimizer = size_add(calc, memory.optimizer, bytes);
-  }
-  return memory;
+  return bytes;
+}
+
+TrainingMemory memory_of_training(Calc *calc, const Backward *backward, const Graph *step) {
+  return (TrainingMemory){.gradients = total_bytes(calc, step, &backward->gradients),
+                          .optimizer = total_bytes(calc, step, &backward->optimizer_state),
+                          .saved_activations = saved_activations(calc, step)};
 }

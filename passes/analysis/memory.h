@@ -1,7 +1,6 @@
 // The memory that a model needs as it is written: no op is fused and none works in place.
 #pragma once
 
-#include "passes/analysis/storage.h"
 #include "passes/transform/gradients/backward.h"
 
 typedef struct {
@@ -12,12 +11,11 @@ typedef struct {
   ValueList peak_tensors;
 } MemoryProfile;
 
-MemoryProfile memory_profile(Calc *calc, const Storage *storage);
+MemoryProfile memory_profile(Calc *calc, const Graph *graph);
 
 typedef struct {
   Size gradients, optimizer, saved_activations;
 } TrainingMemory;
 
-// `step` is the storage of `backward->graph`.
-TrainingMemory memory_of_training(Calc *calc, const Storage *model, const Backward *backward,
-                                  const Storage *step);
+// `step` is `backward->graph`, perhaps at another precision.
+TrainingMemory memory_of_training(Calc *calc, const Backward *backward, const Graph *step);

@@ -1,10 +1,9 @@
 #include "passes/transform/retype.h"
 
+#include "ir/sources.h"
 #include "passes/transform/rewrite.h"
 
-static bool same_storage(Type a, Type b) {
-  return a.dtype == b.dtype;
-}
+#include <fnmatch.h>
 
 // An attribute that names the result's type, as a cast's does, goes on naming it.
 static void retype_attributes(Arena *arena, Node *node, DType from, DType to) {
@@ -16,35 +15,77 @@ static void retype_attributes(Arena *arena, Node *node, DType from, DType to) {
   }
 }
 
-// `types` are by the id of a value.
-static const Graph *with_types(Arena *arena, const Graph *graph, const Type *types, Diags *diags,
-                               const Limits *limits) {
+// `node` is the copy of the value's node, whose operands already have their new types.
+typedef Type Retyping(const Value *value, const Node *node, const void *context);
+
+static const Graph *retype(Arena *arena, const Graph *graph, Retyping *rule, const void *context,
+                           Diags *diags, const Limits *limits) {
   Rewriter rewriter = rewriter_new(arena, graph, diags, limits);
   for (int n = 0; n < graph->nodes.count; n++) {
     const Node *old = graph->nodes.items[n];
     Node *copy = rewriter_copy(&rewriter, old);
     for (int r = 0; r < copy->results.count; r++) {
-      copy->results.items[r]->type = types[old->results.items[r]->id];
+      copy->results.items[r]->type = rule(old->results.items[r], copy, context);
     }
     retype_attributes(arena, copy, node_result(old)->type.dtype, node_result(copy)->type.dtype);
   }
   return rewriter_finish(&rewriter);
 }
 
+static Type widened(const Value *value, const Node *node, const void *context) {
+  (void)node, (void)context;
+  return type_of(dtype_widened(value->type.dtype), value->type.shape);
+}
+
 const Graph *graph_widen(Arena *arena, const Graph *graph, Diags *diags, const Limits *limits) {
-  Arena *scratch = arena_child(arena);
-  Type *types = NEW_ARRAY(scratch, Type, graph->value_count);
-  bool changes = false;
   for (int n = 0; n < graph->nodes.count; n++) {
     const ValueList *results = &graph->nodes.items[n]->results;
     for (int r = 0; r < results->count; r++) {
-      const Value *value = results->items[r];
-      types[value->id] =
-          (Type){.dtype = dtype_widened(value->type.dtype), .shape = value->type.shape};
-      changes |= !same_storage(types[value->id], value->type);
+      Type type = results->items[r]->type;
+      if (type.format || dtype_widened(type.dtype) != type.dtype) {
+        return retype(arena, graph, widened, NULL, diags, limits);
+      }
     }
   }
-  graph = changes ? with_types(arena, graph, types, diags, limits) : graph;
-  arena_free(scratch);
   return graph;
+}
+
+bool weight_format_applies(const WeightFormat *format, const Value *value) {
+  const Weight *weight = value_weight(value);
+  if (!weight || !dtype_is_float(value->type.dtype) ||
+      (weight->role != ROLE_PARAMETER && weight->role != ROLE_BUFFER)) {
+    return false;
+  }
+  bool named = !format->glob || fnmatch(format->glob, weight->name, 0) == 0;
+  for (int i = 0; !named && i < weight->aliases.count; i++) {
+    named = fnmatch(format->glob, weight->aliases.items[i], 0) == 0;
+  }
+  return named;
+}
+
+static Type at_precision(const Value *value, const Node *node, const void *context) {
+  const Precision *precision = context;
+  Type type = value->type;
+  if (precision->floats && dtype_is_float(type.dtype)) {
+    if (precision->floats->kind == KIND_FLOAT) {
+      dtype_parse(precision->floats->name, &type.dtype);
+    } else {
+      type.format = precision->floats;
+    }
+  }
+  for (int i = 0; i < precision->weights.count; i++) {
+    if (weight_format_applies(&precision->weights.items[i], value)) {
+      type.format = precision->weights.items[i].format;
+    }
+  }
+  if (node->op->is_view) {
+    type.format = node->inputs[0]->type.format;
+  }
+  return type;
+}
+
+const Graph *graph_at_precision(Arena *arena, const Graph *graph, const Precision *precision,
+                                Diags *diags, const Limits *limits) {
+  bool changes = precision->floats || precision->weights.count > 0;
+  return changes ? retype(arena, graph, at_precision, precision, diags, limits) : graph;
 }

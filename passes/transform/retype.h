@@ -1,8 +1,29 @@
 // Passes that change the types of a graph's tensors and nothing else. Nodes and values keep their
-// ids. Each gives the graph itself if no type changes, and null after an error.
+// ids. Each may give the graph itself if no type changes, and gives null after an error.
 #pragma once
 
 #include "ir/graph.h"
 
-// For a target that lacks the narrow types: every tensor takes `dtype_widened` of its own.
+// For a target that lacks the narrow types: every tensor takes `dtype_widened` of its own, in no
+// other format. Weights are decoded as they are loaded.
 const Graph *graph_widen(Arena *arena, const Graph *graph, Diags *diags, const Limits *limits);
+
+// One `--weight-dtype`.
+typedef struct {
+  const char *glob; // Null for every weight.
+  const StorageFormat *format;
+} WeightFormat;
+
+// Zeroed, it leaves every tensor as it is.
+typedef struct {
+  const StorageFormat *floats; // From `--dtype`: an element type, or null.
+  LIST(WeightFormat) weights;  // A later one overrides an earlier one.
+} Precision;
+
+// Whether it applies to a value: a floating-point parameter or buffer that its glob names.
+bool weight_format_applies(const WeightFormat *format, const Value *value);
+
+// Floats take the type of `precision->floats`. If that is an integer type, they are stored in it
+// and stay floats, as weights do in their formats.
+const Graph *graph_at_precision(Arena *arena, const Graph *graph, const Precision *precision,
+                                Diags *diags, const Limits *limits);

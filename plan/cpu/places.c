@@ -11,7 +11,7 @@ static const Placed *keep(const Planner *planner, Placed tensor) {
 }
 
 Placed reordered_copy(Planner *planner, const Placed *tensor, Shape shape, AxisOrder order) {
-  Placed copy = plan_ordered_tensor(planner->plan, (Type){tensor->dtype, shape}, order);
+  Placed copy = plan_ordered_tensor(planner->plan, type_of(tensor->dtype, shape), order);
   plan_copy(planner->plan, *tensor, copy);
   return copy;
 }

@@ -50,28 +50,12 @@ int term_arity(const Term *term) {
   return unary ? 1 : 2;
 }
 
-static int64_t saturated(DType dtype, double number) {
-  if (dtype == DTYPE_BOOL) {
-    return number > 0;
-  }
-  bool is_signed = dtype_is_signed(dtype);
-  uint64_t largest = UINT64_MAX >> (64 - dtype_bits(dtype) + is_signed);
-  int64_t smallest = is_signed ? -(int64_t)largest - 1 : 0;
-  if (number >= (double)largest) {
-    return (int64_t)largest;
-  }
-  if (number > 0) {
-    return (int64_t)(uint64_t)number;
-  }
-  return number > (double)smallest ? (int64_t)number : smallest;
-}
-
 Term term_number(DType dtype, double number) {
   Term term = {.kind = TERM_NUMBER, .dtype = dtype};
   if (dtype_is_float(dtype)) {
     term.real = number;
   } else {
-    term.integer = saturated(dtype, number);
+    term.integer = dtype == DTYPE_BOOL ? number > 0 : dtype_saturate(dtype, number);
   }
   return term;
 }

@@ -34,27 +34,22 @@ static void add_counts(Tree *entry, Calc *calc, const Convention *convention,
   add_uncounted_ops(tree_add_list(entry, "uncounted"), ledger);
 }
 
-bool report_add_conventions(Tree *report, const CostRequest *request, const Storage *model,
-                            Calc *calc) {
-  const Backward *backward = request->backward;
-  Storage step = backward ? storage_of(calc->arena, backward->graph, model->precision) : *model;
+bool report_add_conventions(Tree *report, const Analysis *analysis) {
   Tree *all = tree_add_map(report, "conventions");
   for (const Convention *const *each = conventions; *each; each++) {
-    Ledger ledger = cost_forward(calc, model, convention_forward(*each, calc, model->graph));
-    if (!ledger_check(&ledger, request->diags)) {
+    Ledger ledger;
+    if (!analyse_phase(analysis, PHASE_FORWARD, *each, &ledger)) {
       return false;
     }
     Tree *entry = tree_add_map(all, (*each)->name);
     tree_add_string(entry, "tool", (*each)->tool);
     tree_add_integer(entry, "per_mac", (*each)->per_mac);
-    add_counts(entry, calc, *each, &ledger);
-    if (backward) {
-      ledger = cost_phase(calc, model->graph, backward, &step, PHASE_BACKWARD,
-                          convention_backward(*each, calc, model->graph, backward));
-      if (!ledger_check(&ledger, request->diags)) {
+    add_counts(entry, analysis->calc, *each, &ledger);
+    if (analysis->step) {
+      if (!analyse_phase(analysis, PHASE_BACKWARD, *each, &ledger)) {
         return false;
       }
-      add_counts(tree_add_map(entry, "backward"), calc, *each, &ledger);
+      add_counts(tree_add_map(entry, "backward"), analysis->calc, *each, &ledger);
     }
   }
   return true;

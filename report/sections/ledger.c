@@ -5,6 +5,7 @@
 #include "ir/ops/movement.h"
 #include "ir/sources.h"
 #include "passes/analysis/subtotals.h"
+#include "report/sections/cost.h"
 #include "report/sections/working.h"
 #include "support/map.h"
 
@@ -158,7 +159,7 @@ static void add_subtotals(const Writer *writer, Tree *map, Subtotals subtotals) 
 void report_add_ledger(Tree *parent, Calc *calc, const Ledger *ledger, const LedgerView *view) {
   Writer writer = {.arena = parent->arena, .calc = calc, .ledger = ledger, .view = view};
   add_figures(&writer, tree_add_map(parent, "total"), &ledger->total);
-  if (ledger->phase == PHASE_LOSS || ledger->phase == PHASE_LOSS_BACKWARD) {
+  if (phase_is_of_loss(ledger->phase)) {
     return;
   }
   Tree *ops = tree_add_list(parent, "ops");
@@ -168,6 +169,9 @@ void report_add_ledger(Tree *parent, Calc *calc, const Ledger *ledger, const Led
   for (int i = 0; i < ledger->row_count; i++) {
     const CostRow *row = &ledger->rows[i];
     add_row(&writer, ops, row);
+    if (view->times) {
+      report_add_row_time(ops->last, &view->times[i]);
+    }
     if (row->node->op == &op_unknown || (row->tally && row->tally->uncounted)) {
       add_named_op(uncounted, row->node);
     }

@@ -1,13 +1,14 @@
 // A ledger as the keys that every phase of a report has.
 #pragma once
 
-#include "passes/analysis/cost.h"
+#include "predict/prediction.h"
 #include "support/tree.h"
 
 typedef struct {
   const Convention *convention; // May be null.
   bool explain;
   const Size *live_bytes; // By the id of a node; may be null.
+  const RowTime *times;   // By row; may be null.
 } LedgerView;
 
 // Adds `total`, `ops`, `by_op`, `by_module` and `uncounted`. The loss is no op of the model, so

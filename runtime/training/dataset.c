@@ -149,7 +149,7 @@ void dataset_add_random(Dataset *dataset, const Graph *decomposed, int input, in
   dataset->batch_size = shape_extent(type.shape, 0);
   dataset->sample_count = dataset->batch_size * batches;
   Shape shape = shape_with(dataset->arena, type.shape, 0, size_of(dataset->sample_count));
-  Tensor samples = {{held, shape}, values};
+  Tensor samples = {type_of(held, shape), values};
   list_push(dataset->arena, &dataset->columns, (DataColumn){.input = input, .samples = samples});
 }
 

@@ -48,8 +48,7 @@ Weights *weights_open(Arena *arena, const Graph *model, const char *path, uint64
 }
 
 static void convert_into(const Arena *holder, Tensor tensor, Type type, void *destination) {
-  elements_convert(tensor.type.dtype, tensor.data, type.dtype, destination,
-                   shape_element_count(type.shape));
+  tensor_decode(tensor, type.dtype, destination);
   file_drop_pages(holder, (Bytes){tensor.data, tensor_bytes(tensor)});
 }
 

@@ -9,7 +9,7 @@ static const char LOOKUP[] = "net n(ids: i64[3], x: f32[3, 1]) {\n"
                              "}\n";
 
 static const char *saved(const char *name, DType dtype, Ints dims, const void *data) {
-  Tensor tensor = {{dtype, shape_from_ints(test_arena(), dims)}, data};
+  Tensor tensor = {type_of(dtype, shape_from_ints(test_arena(), dims)), data};
   assert_true(npy_write(test_arena(), test_path(name), tensor, test_diags()));
   return test_path(name);
 }

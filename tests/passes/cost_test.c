@@ -85,6 +85,9 @@ static const FigureCase cases[] = {
     {"4-bit weights", "--weight-dtype i4", "x: f32[2, 8]", TWO_LAYERS, "total/weight_bytes", "104"},
     {"--weight-dtype leaves activations", "--weight-dtype i4", "x: f32[2, 8]", TWO_LAYERS,
      "total/bytes_written", "288"},
+    // 18 bytes for each of the 16 + 4 rows, and for the bias
+    {"whole blocks", "--weight-dtype q4_0", "x: f32[2, 8]", TWO_LAYERS, "total/weight_bytes",
+     "378"},
     // 4 * 144 for a; for b, 64 / 2 and a 2-byte scale for each of 4 * 2 groups
     {"scales of groups", "--weight-dtype b.*=i4:group=8", "x: f32[2, 8]", TWO_LAYERS,
      "total/weight_bytes", "624"},

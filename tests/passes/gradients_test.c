@@ -53,7 +53,7 @@ static const Graph *with_importers_ops(const Graph *written) {
   Value *y = graph->outputs.items[0].value;
   static const int64_t repeated[] = {1, 1, 0, 2, 0, 0};
   static const int64_t distinct[] = {2, 0, 1, 1, 2, 0};
-  Type index = {DTYPE_I64, x->type.shape};
+  Type index = type_of(DTYPE_I64, x->type.shape);
   Value *at = ir_literal(b, (Tensor){index, repeated});
   ir_output(b, "scan", ir_mul(b, x, ir_scan(b, y, 1)));
   ir_output(b, "product", ir_reduce(b, COMBINE_PRODUCT, y, INTS(1)));
@@ -78,6 +78,9 @@ static const GradientCase cases[] = {
     {"powers", XY, "x ** 2, x ** 3, x ** 1, x ** 0, 2 ** x, (x + 2) ** y", NULL},
     {"remainders", XY, "x * 9 % (y + 2), fmod(x * 9, y - 2), x * (x * 9 // 2)", NULL},
     {"sums", XY, "squared_difference(x, y), add_n([y, x, y])", NULL},
+    {"a scale", XY,
+     "dequantize(quantize(x, full([], 0.001), dtype='i16') * 0 + 3, y, full([], 1, 'i8')) * x",
+     NULL},
     {"choices", XY, "where(x > y, x, y), maximum(x, y), minimum(y, x), clamp(x, -0.5, 0.5)", NULL},
     {"roots", X, "abs(x), square(x), sqrt(x + 2), rsqrt(x + 2), reciprocal(x + 2)", NULL},
     {"exponentials", X, "exp(x), expm1(x), log(x + 2), log1p(x * x), erf(x)", NULL},

@@ -53,7 +53,7 @@ static void follows_libm(void **state) {
   Arena *arena = arena_child(test_arena());
   Diags *diags = test_diags();
   Builder b = builder_new(graph_new(arena, "function"), diags, test_limits());
-  Value *input = ir_input(&b, "x", (Type){DTYPE_F32, SHAPE(size_of(COUNT))});
+  Value *input = ir_input(&b, "x", type_of(DTYPE_F32, SHAPE(size_of(COUNT))));
   ir_output(&b, "y", ir_unary(&b, function->scalar, input));
 
   Cpu cpu = cpu_host();

@@ -13,7 +13,7 @@ PlainRig plain_rig_new(void) {
 
 Value *plain_rig_input(PlainRig *rig, DType dtype, Ints dims, const double *values) {
   list_push(test_arena(), &rig->input_values, values);
-  return ir_input(&rig->builder, "x", (Type){dtype, shape_from_ints(test_arena(), dims)});
+  return ir_input(&rig->builder, "x", type_of(dtype, shape_from_ints(test_arena(), dims)));
 }
 
 static void check_elements(Type type, const void *data, const double *expected) {

@@ -160,12 +160,26 @@ static void convolves_in_three_directions(void **state) {
     int a = directions[result].a, b = directions[result].b;
     Value *first = plain_rig_input(&rig, DTYPE_F32, sizes[a], tensors[a]);
     Value *second = plain_rig_input(&rig, DTYPE_F32, sizes[b], tensors[b]);
-    ConvolveAttrs attrs = {dims(sizes[result]), INTS(c->stride), INTS(c->dilation),
-                           dims(INTS(c->before)), c->groups};
+    ConvolveAttrs attrs = {dims(sizes[result]),   INTS(c->stride), INTS(c->dilation),
+                           dims(INTS(c->before)), c->groups,       DTYPE_F32};
     plain_rig_expect(&rig, ir_apply(&rig.builder, directions[result].op, &attrs, first, second),
                      tensors[result],
                      2 * shape_element_count(dims(sizes[FEATURES])) * c->inputs * c->taps);
   }
+}
+
+// −128 · 255 + 127 · 200, which no byte holds.
+static void sums_bytes_in_a_wider_type(void **state) {
+  (void)state;
+  PlainRig rig = plain_rig_new();
+  Value *a = plain_rig_input(&rig, DTYPE_I8, INTS(2), VALUES(-128, 127));
+  Value *b = plain_rig_input(&rig, DTYPE_U8, INTS(2), VALUES(255, 200));
+  ContractAttrs dot = {
+      .loops = dims(INTS(2)), .a_loops = INTS(0), .b_loops = INTS(0), .sum = DTYPE_I32};
+  plain_rig_expect(&rig, ir_apply(&rig.builder, &op_contract, &dot, a, b), VALUES(-7240), 0);
+  dot.sum = DTYPE_I8;
+  ir_apply(&rig.builder, &op_contract, &dot, a, b);
+  assert_contains(test_messages(rig.builder.diags), "cannot sum products of i16 in i8");
 }
 
 int main(void) {
@@ -177,6 +191,7 @@ int main(void) {
       cmocka_unit_test(gathers),
       cmocka_unit_test(scatters_in_turn),
       cmocka_unit_test(multiplies_integer_matrices),
+      cmocka_unit_test(sums_bytes_in_a_wider_type),
   };
   return cmocka_run_group_tests(tests, NULL, NULL) + run_rows(reduces, reductions) +
          run_rows(convolves_in_three_directions, convolutions);

@@ -26,6 +26,9 @@ const Recipe recipes[] = {
     {ANY_RANK, 10, "linear($x, $c, bias={true|false})"},
     {ANY_RANK, 2, "$x + linear({relu|gelu}(linear($x, $c)), $x.shape[-1])"},
     {ANY_RANK, 2, "matmul($x, weight({[]|[]|[1]|[2, 1]} + [$x.shape[-1], $c]))"},
+    {ANY_RANK, 1,
+     "$x + dequantize(quantize($i, full([], 0.125), {none|full([1], 3, 'u8')}, '{i8|u8|i4}'), "
+     "weight([$x.shape[-1]]), {none|full([], 2, 'i8')})"},
     {ANY_RANK, 1, "$x @ weight([$x.shape[-1]])"},
     {ANY_RANK, 2, "tanh($x) @ transpose($y, -1, -2) / $x.shape[-1]"},
     {ANY_RANK, 1, "transpose(tanh($x), -1, -2) @ $y / $x.shape[-2]"},

@@ -29,7 +29,7 @@ static Cpu one_thread(void) {
 static Value *constant_weight(Builder *b, const char *name, double value) {
   Weight *weight = NEW(b->arena, Weight);
   *weight = (Weight){.name = name, .init = {INIT_CONSTANT, value}};
-  return ir_weight(b, weight, (Type){DTYPE_F32, SHAPE(size_of(1))});
+  return ir_weight(b, weight, type_of(DTYPE_F32, SHAPE(size_of(1))));
 }
 
 // (p, q) = (q, p + q) must read both before it writes either.

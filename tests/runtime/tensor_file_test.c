@@ -105,7 +105,7 @@ static void header_is_refused(void **state) {
 
 static void npy_is_written_as_numpy_writes_it(void **state) {
   (void)state;
-  Tensor tensor = {{DTYPE_F64, SHAPE(size_of(2), size_of(3))}, (double[]){0, 1, 2, 3, 4, 5}};
+  Tensor tensor = {type_of(DTYPE_F64, SHAPE(size_of(2), size_of(3))), (double[]){0, 1, 2, 3, 4, 5}};
   assert_true(npy_write(test_arena(), test_path("out.npy"), tensor, test_diags()));
   assert_memory_equal(test_read(test_path("out.npy")), test_read(DATA "f64.npy"), 128 + 48);
 }

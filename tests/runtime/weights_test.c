@@ -44,7 +44,7 @@ static const MatchCase matches[] = {
 static void checkpoint_is_matched(void **state) {
   const MatchCase *row = *state;
   Arena *arena = test_arena();
-  Type pair = {DTYPE_F32, SHAPE(size_of(2))};
+  Type pair = type_of(DTYPE_F32, SHAPE(size_of(2)));
   TensorList tensors = {0};
   for (int i = 0; row->tensors[i]; i++) {
     float *data = NEW_ARRAY(arena, float, 2);
@@ -111,7 +111,7 @@ static void random_indices_fill_their_range(void **state) {
 static void inputs_convert_only_without_loss(void **state) {
   (void)state;
   const Value *input = test_graph("net m(x: u8[2]) { return x }", false)->inputs.items[0];
-  Type pair = {DTYPE_F64, SHAPE(size_of(2))};
+  Type pair = type_of(DTYPE_F64, SHAPE(size_of(2)));
   uint8_t bytes[2];
   Diags *diags = test_diags();
   assert_true(

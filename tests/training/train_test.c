@@ -8,7 +8,7 @@
 #include <string.h>
 
 static void write_array(const char *name, DType dtype, Shape shape, const void *data) {
-  Tensor tensor = {{dtype, shape}, data};
+  Tensor tensor = {type_of(dtype, shape), data};
   assert_true(npy_write(test_arena(), test_path(name), tensor, test_diags()));
 }
 

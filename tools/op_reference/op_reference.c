@@ -60,6 +60,8 @@ static const struct {
     {"instance_norm", "instance_norm(x1)"},
     {"threshold", "threshold(x, 1, 0)"},
     {"clamp", "clamp(x, 0, 1)"},
+    {"quantize", "quantize(x, y)"},
+    {"dequantize", "dequantize(ids, weight([m]))"},
     {"add_n", "add_n([x, y, x])"},
     {"topk", "topk(x, 2)"},
     {"cross_entropy", "cross_entropy(x, ids)"},

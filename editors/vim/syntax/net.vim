@@ -10,7 +10,7 @@ syntax match netFunction /\<\w\+\ze(/
 syntax match netKeyword /^\s*\zs\%(net\|param\)\ze\s\+\w/
 syntax match netLabel /\w\+/ contained
 syntax match netShared /shared\ze\s\+["'[:alpha:]_]/ contained nextgroup=netLabel skipwhite
-syntax match netType /\<\%(b\=f16\|f32\|f64\|[iu]\%(4\|8\|16\|32\|64\)\|bool\)\ze\s*\[/
+syntax match netType /\<\%(\%(b\=f\|[iu]\)\d\+\|bool\)\ze\s*\[/
 syntax match netNumber /\<\d[0-9_]*\%(\.[0-9_]*\)\=\%([eE][-+]\=\d\+\)\=/
 syntax match netPipe /|>/
 syntax match netComment /#.*/ contains=@Spell

@@ -27,10 +27,10 @@ static bool fail_keyword(Evaluator *ev, const Function *function, const Expr *ar
   fail(ev, span_at(ev, argument->range), "%s has no argument '%s'", function->name,
        argument->keyword);
   StringList names = parameter_names(ev->arena, function);
-  const char *habit = habit_for_keyword(argument->keyword);
+  const char *spelling = spelling_for_keyword(argument->keyword);
   const char *nearest = string_nearest(argument->keyword, names.items, names.count);
-  if (habit && function->module == &ev->library) {
-    hint(ev, "%s", habit);
+  if (spelling && function->module == &ev->library) {
+    hint(ev, "%s", spelling);
   } else if (nearest) {
     return ok(hint(ev, "did you mean '%s'?", nearest));
   }

@@ -12,7 +12,7 @@ static bool run_expert(Evaluator *ev, const Invocation *call) {
   Type tokens = call->arguments[X_ARGUMENT].tensor->type;
   b->span = call->span;
   Value *token =
-      ir_input(b, "token", (Type){tokens.dtype, SHAPE(size_of(1), shape_dim(tokens.shape, -1))});
+      ir_input(b, "token", type_of(tokens.dtype, SHAPE(size_of(1), shape_dim(tokens.shape, -1))));
   Datum result = b->failed ? FAILED : call_with(ev, function, datum_tensor(token), call->span);
   if (ok(result) && result.kind != DATUM_TENSOR) {
     return fail_kind(ev, result, "an expert's result", "one tensor", call->span);

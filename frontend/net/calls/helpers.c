@@ -16,8 +16,8 @@ static bool require_number(Evaluator *ev, const Invocation *call, Datum datum) {
   }
   fail(ev, call->span, "%s takes numbers, not %s", call->function->name,
        datum_describe(ev->arena, datum));
-  const char *habit = habit_for_name(call->function->name);
-  return datum.kind == DATUM_TENSOR && habit && ok(hint(ev, "%s", habit));
+  const char *spelling = spelling_for_name(call->function->name);
+  return datum.kind == DATUM_TENSOR && spelling && ok(hint(ev, "%s", spelling));
 }
 
 static Datum helper_range(Evaluator *ev, const Invocation *call) {

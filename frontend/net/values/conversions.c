@@ -114,9 +114,14 @@ bool to_dtype(Evaluator *ev, Datum datum, Span span, DType *dtype) {
     return true;
   }
   fail(ev, span, "unknown element type '%s'", string_printable(ev->arena, datum.string));
-  const char *habit = habit_for_dtype(datum.string);
-  return ok(hint(ev, "%s",
-                 habit ? habit : "the types are f32, f16, bf16, f64, i8, u8, i32, i64 and bool"));
+  const char *spelling = spelling_for_dtype(datum.string);
+  const char *names[DTYPE_COUNT];
+  for (DType each = 0; each < DTYPE_COUNT; each++) {
+    names[each] = dtype_name(each);
+  }
+  return ok(spelling
+                ? hint(ev, "%s", spelling)
+                : hint(ev, "the types are %s", string_join(ev->arena, names, DTYPE_COUNT, ", ")));
 }
 
 bool to_condition(Evaluator *ev, Datum datum, Span span, bool *truth) {

@@ -141,12 +141,12 @@ Name write_number(Writer *w, DType dtype, double number) {
 }
 
 Name write_ints(Writer *w, Ints ints) {
-  return write_constant(w, (Tensor){{DTYPE_I64, SHAPE(size_of(ints.count))}, ints.items},
+  return write_constant(w, (Tensor){type_of(DTYPE_I64, SHAPE(size_of(ints.count))), ints.items},
                         DTYPE_I64);
 }
 
 Name write_full(Writer *w, DType dtype, Ints dims, double number) {
-  Tensor value = {{DTYPE_F64, SHAPE(size_of(1))}, &number};
+  Tensor value = {type_of(DTYPE_F64, SHAPE(size_of(1))), &number};
   return write_with_value(w, "ConstantOfShape", write_ints(w, dims), value, dtype);
 }
 

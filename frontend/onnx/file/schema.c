@@ -8,7 +8,7 @@ static const int64_t codes[DTYPE_COUNT] = {
 
 bool onnx_dtype(int64_t code, DType *dtype) {
   for (DType candidate = 0; candidate < DTYPE_COUNT; candidate++) {
-    if (codes[candidate] == code) {
+    if (code != 0 && codes[candidate] == code) {
       *dtype = candidate;
       return true;
     }

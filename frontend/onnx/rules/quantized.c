@@ -3,6 +3,7 @@
 #include "frontend/onnx/rule.h"
 #include "ir/ops/activations.h"
 #include "ir/ops/products.h"
+#include "ir/ops/quantize.h"
 #include "ir/ops/reductions.h"
 
 #include <math.h>
@@ -35,26 +36,10 @@ static Value *centered(Import *n, Value *x, Value *zero, DType dtype) {
   return zero ? ir_sub(n->b, x, ir_cast(n->b, zero, dtype)) : x;
 }
 
-static Value *dequantize(Import *n, Value *x, Value *scale, Value *zero) {
-  x = zero ? centered(n, x, zero, DTYPE_I32) : x;
-  return ir_mul(n->b, ir_cast(n->b, x, scale->type.dtype), scale);
-}
-
-// Rounds a value that is already in units of the scale.
-static Value *to_integers(Import *n, Value *x, Value *zero, DType dtype) {
-  Builder *b = n->b;
-  if (dtype_is_float(dtype)) {
-    return onnx_refuse(n, "netc quantises only to integers");
-  }
-  x = onnx_plus(n, ir_unary(b, SCALAR_ROUND, x), zero ? ir_cast(b, zero, x->type.dtype) : NULL);
-  double range = ldexp(1, dtype_bits(dtype));
-  double least = dtype_is_signed(dtype) ? -range / 2 : 0;
-  return ir_cast(b, onnx_clamp(n, x, least, least + range - 1), dtype);
-}
-
 static Value *quantize(Import *n, Value *x, Value *scale, Value *zero, DType fallback) {
-  x = ir_div(n->b, ir_cast(n->b, x, scale->type.dtype), scale);
-  return to_integers(n, x, zero, zero ? zero->type.dtype : fallback);
+  DType dtype = zero ? zero->type.dtype : fallback;
+  return dtype_is_float(dtype) ? onnx_refuse(n, "netc quantises only to integers")
+                               : ir_quantize_in_steps(n->b, x, scale, zero, dtype);
 }
 
 static Value *linear_parameter(Import *n, int input) {
@@ -72,7 +57,7 @@ static Value *quantize_linear(Import *n) {
 static Value *dequantize_linear(Import *n) {
   Value *scale = linear_parameter(n, 1);
   scale = ir_cast(n->b, scale, onnx_dtype_attribute(n, "output_dtype", scale->type.dtype));
-  return dequantize(n, n->inputs[0], scale, linear_parameter(n, 2));
+  return ir_dequantize_in_steps(n->b, n->inputs[0], scale, linear_parameter(n, 2));
 }
 
 typedef struct {
@@ -87,7 +72,7 @@ static Quantized quantize_to_fit(Import *n, Value *x) {
   Value *range = ir_sub(b, high, low);
   Value *scale = onnx_with_number(n, "div", range, UINT8_MAX);
   scale = ir_where(b, onnx_with_number(n, "equal", range, 0), ir_number_like(b, x, 1), scale);
-  Value *zero = to_integers(n, ir_div(b, ir_neg(n->b, low), scale), NULL, DTYPE_U8);
+  Value *zero = ir_round_to_integers(n->b, ir_div(b, ir_neg(n->b, low), scale), NULL, DTYPE_U8);
   return (Quantized){quantize(n, x, scale, zero, DTYPE_U8), scale, zero};
 }
 
@@ -195,7 +180,7 @@ static Value *linear_conv(Import *n) {
 
 static Value *real_input(Import *n, int first) {
   Quantized x = quantized_input(n, first);
-  return dequantize(n, x.integers, x.scale, x.zero);
+  return ir_dequantize_in_steps(n->b, x.integers, x.scale, x.zero);
 }
 
 static Value *linear_binary(Import *n) {
@@ -252,8 +237,8 @@ static Value *unpacked(Import *n, Operand *operand, int64_t bits, Use use) {
   }
   StoredTensor *halves = COPY_ARRAY(n->b->arena, StoredTensor, stored, 1);
   Shape shape = stored->type.shape;
-  halves->type = (Type){
-      DTYPE_U4, shape_with(n->b->arena, shape, -1, size_times(n->calc, 2, shape_dim(shape, -1)))};
+  halves->type = type_of(
+      DTYPE_U4, shape_with(n->b->arena, shape, -1, size_times(n->calc, 2, shape_dim(shape, -1))));
   operand->stored = halves;
   return onnx_tensor(n, operand, use);
 }

@@ -14,7 +14,8 @@ static Value *list_literal(Import *n, const OnnxAttribute *attribute, bool is_sc
     elements[i] = is_real ? (Element){.real = attribute->reals.items[i]}
                           : (Element){.size = size_of(attribute->ints.items[i])};
   }
-  Type type = {is_real ? DTYPE_F32 : DTYPE_I64, {is_scalar ? 0 : 1, &(Size){.value = count}}};
+  Type type =
+      type_of(is_real ? DTYPE_F32 : DTYPE_I64, (Shape){is_scalar ? 0 : 1, &(Size){.value = count}});
   return evaluator_literal(&n->importer->evaluator, type, elements);
 }
 

@@ -94,7 +94,8 @@ static Value *batch_reduce(const Batcher *batcher, const Node *node) {
 
 static Value *batch_contract(const Batcher *batcher, const Node *node) {
   const ContractAttrs *single = node->attrs;
-  ContractAttrs nest = {.loops = stacked_shape(batcher, single->loops),
+  ContractAttrs nest = {.sum = single->sum,
+                        .loops = stacked_shape(batcher, single->loops),
                         .result_rank = single->result_rank + 1,
                         .a_loops = after_new_axis(batcher->b->arena, single->a_loops),
                         .b_loops = after_new_axis(batcher->b->arena, single->b_loops)};

@@ -93,7 +93,7 @@ static bool scatter_infer(Builder *b, Node *node) {
   }
   if (updates.dtype != x.dtype || !same_extents(updates.shape, index)) {
     return ir_fail(b, "scatter needs updates of %s, but got %s",
-                   type_text(b->arena, (Type){x.dtype, index}), type_text(b->arena, updates));
+                   type_text(b->arena, type_of(x.dtype, index)), type_text(b->arena, updates));
   }
   return ir_add_result(b, node, x.dtype, x.shape);
 }

@@ -30,6 +30,18 @@ bool infer_product_dtype(Builder *b, const Node *node, int count, DType *dtype) 
   return true;
 }
 
+bool add_sum_result(Builder *b, Node *node, DType sum, Shape shape) {
+  DType product;
+  if (!infer_product_dtype(b, node, 2, &product)) {
+    return false;
+  }
+  if (dtype_is_float(sum) != dtype_is_float(product) || dtype_promote(product, sum) != sum) {
+    return ir_fail(b, "%s cannot sum products of %s in %s", node->op->name, dtype_name(product),
+                   dtype_name(sum));
+  }
+  return ir_add_result(b, node, sum, shape);
+}
+
 Cost contraction_cost(Calc *calc, const Node *node, Size macs, const Value *addend) {
   Size outputs = shape_elements(calc, node_shape(node));
   Size flops = size_times(calc, 2, macs);
@@ -61,9 +73,7 @@ static bool contract_infer(Builder *b, Node *node) {
     return ir_fail(b, "cannot contract %s with %s over the loops %s", shape_text(b->arena, x),
                    shape_text(b->arena, y), shape_text(b->arena, nest->loops));
   }
-  DType dtype;
-  return infer_product_dtype(b, node, 2, &dtype) &&
-         ir_add_result(b, node, dtype, shape_range(nest->loops, 0, (int)nest->result_rank));
+  return add_sum_result(b, node, nest->sum, shape_range(nest->loops, 0, (int)nest->result_rank));
 }
 
 static Cost contract_cost(Calc *calc, const Node *node) {
@@ -124,7 +134,8 @@ const OpDef op_contract = {
     .params = PARAMS(OPERAND(a), OPERAND(b), ATTRIBUTE(ContractAttrs, loops, PARAM_SIZES),
                      ATTRIBUTE(ContractAttrs, result_rank, PARAM_INT),
                      ATTRIBUTE(ContractAttrs, a_loops, PARAM_INTS),
-                     ATTRIBUTE(ContractAttrs, b_loops, PARAM_INTS)),
+                     ATTRIBUTE(ContractAttrs, b_loops, PARAM_INTS),
+                     ATTRIBUTE(ContractAttrs, sum, PARAM_DTYPE)),
     .attrs_size = sizeof(ContractAttrs),
     .infer = contract_infer,
     .cost = contract_cost,
@@ -133,8 +144,9 @@ const OpDef op_contract = {
 };
 
 Value *ir_contract(Builder *b, const ContractAttrs *nest, Value *x, Value *y) {
-  DType dtype = dtype_promote(x->type.dtype, y->type.dtype);
-  x = ir_cast(b, x, dtype);
-  y = ir_cast(b, y, dtype);
-  return ir_apply(b, &op_contract, nest, x, y);
+  ContractAttrs attrs = *nest;
+  attrs.sum = dtype_promote(x->type.dtype, y->type.dtype);
+  x = ir_cast(b, x, attrs.sum);
+  y = ir_cast(b, y, attrs.sum);
+  return ir_apply(b, &op_contract, &attrs, x, y);
 }

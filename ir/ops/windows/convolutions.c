@@ -72,7 +72,8 @@ static bool add_feature_map(Builder *b, Node *node, Size channels, Shape spatial
 static Value *convolve_and_add_bias(Builder *b, const Node *node, const OpDef *primitive) {
   const ConvAttrs *attrs = node->attrs;
   Type type = node_result(node)->type;
-  ConvolveAttrs relation = {.shape = type.shape,
+  ConvolveAttrs relation = {.sum = type.dtype,
+                            .shape = type.shape,
                             .stride = attrs->stride,
                             .dilation = attrs->dilation,
                             .before = attrs->padding.before,

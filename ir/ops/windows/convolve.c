@@ -44,8 +44,7 @@ static bool convolve_infer(Builder *b, Node *node) {
     return ir_fail(b, "the filter %s does not take the image %s to the feature map %s",
                    shape_text(b->arena, w), shape_text(b->arena, x), shape_text(b->arena, y));
   }
-  DType dtype;
-  return infer_product_dtype(b, node, 2, &dtype) && ir_add_result(b, node, dtype, attrs->shape);
+  return add_sum_result(b, node, attrs->sum, attrs->shape);
 }
 
 Size convolution_macs(Calc *calc, Shape features, Shape filter) {
@@ -83,7 +82,8 @@ static void convolve_gradient(Gradients *g, const Node *node) {
                    ATTRIBUTE(ConvolveAttrs, stride, PARAM_INTS),                                   \
                    ATTRIBUTE(ConvolveAttrs, dilation, PARAM_INTS),                                 \
                    ATTRIBUTE(ConvolveAttrs, before, PARAM_SIZES),                                  \
-                   ATTRIBUTE(ConvolveAttrs, groups, PARAM_INT)),                                   \
+                   ATTRIBUTE(ConvolveAttrs, groups, PARAM_INT),                                    \
+                   ATTRIBUTE(ConvolveAttrs, sum, PARAM_DTYPE)),                                    \
   .attrs_size = sizeof(ConvolveAttrs), .infer = convolve_infer, .cost = convolve_cost,             \
   .gradient = convolve_gradient
 

@@ -65,7 +65,7 @@ static Value *add_cross_entropy(Differentiation *d, Value *logits) {
   }
   int axis = loss_class_axis(d->request, shape.rank);
   Shape each = shape_without(b->arena, shape, axis);
-  Value *labels = ir_input(b, "labels", (Type){DTYPE_I64, each});
+  Value *labels = ir_input(b, "labels", type_of(DTYPE_I64, each));
   if (axis != 1) {
     Size rows = shape_elements(b->calc, each);
     logits = ir_reshape(b, logits, SHAPE(rows, shape_dim(shape, -1)));

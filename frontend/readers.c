@@ -1,0 +1,26 @@
+#include "frontend/model.h"
+
+static const ModelReader readers[] = {
+    {.extension = ".net", .load_text = net_load},
+    // It opens with its version: field 1, a varint. No text starts with that byte.
+    {.extension = ".onnx", .first_bytes = "\x08", .load_binary = onnx_load},
+    {.extension = ".json", .first_bytes = "{", .load_text = hugging_face_load},
+};
+
+const ModelReader *reader_by_name(const char *path) {
+  for (int i = 0; i < COUNT_OF(readers); i++) {
+    if (path_has_extension(path, readers[i].extension)) {
+      return &readers[i];
+    }
+  }
+  return NULL;
+}
+
+const ModelReader *reader_by_content(Bytes bytes) {
+  for (int i = 0; i < COUNT_OF(readers); i++) {
+    if (readers[i].first_bytes && bytes_start_with(bytes, readers[i].first_bytes)) {
+      return &readers[i];
+    }
+  }
+  return &readers[0];
+}

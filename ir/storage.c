@@ -1,0 +1,231 @@
+#include "ir/storage.h"
+
+#include "support/text.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "netc's targets are little-endian");
+
+enum { SCALE_BYTES = 2 };
+
+uint64_t element_bits(int bits, const uint8_t *data, int64_t index) {
+  if (bits == 4) {
+    return data[index / 2] >> index % 2 * 4 & 0xf;
+  }
+  uint64_t value = 0;
+  memcpy(&value, data + index * (bits / 8), (size_t)bits / 8);
+  return value;
+}
+
+static double decode_integer(const StorageFormat *format, const uint8_t *data, int64_t index) {
+  uint64_t bits = element_bits(format->bits, data, index);
+  int unused = 64 - format->bits;
+  if (format->kind == KIND_SIGNED) {
+    return (double)((int64_t)(bits << unused) >> unused);
+  }
+  return format->kind == KIND_BOOL ? bits != 0 : (double)bits;
+}
+
+static double decode_native(const StorageFormat *format, const uint8_t *data, int64_t index) {
+  float single;
+  double wide;
+  if (format->bits == 32) {
+    return *(float *)memcpy(&single, data + 4 * index, sizeof single);
+  }
+  return *(double *)memcpy(&wide, data + 8 * index, sizeof wide);
+}
+
+static uint64_t encode_native(const StorageFormat *format, double value) {
+  float single = (float)value;
+  return element_bits(format->bits, format->bits == 32 ? (uint8_t *)&single : (uint8_t *)&value, 0);
+}
+
+// A narrow float is a sign, an exponent and a fraction, by the rules of IEEE 754.
+static int fraction_bits(const StorageFormat *format) {
+  return format->bits - 1 - format->exponent_bits;
+}
+
+static int least_exponent(const StorageFormat *format) {
+  return 2 - (1 << (format->exponent_bits - 1));
+}
+
+static uint64_t infinity_bits(const StorageFormat *format) {
+  return ((1ULL << format->exponent_bits) - 1) << fraction_bits(format);
+}
+
+static double decode_narrow(const StorageFormat *format, const uint8_t *data, int64_t index) {
+  uint64_t bits = element_bits(format->bits, data, index), sign = 1ULL << (format->bits - 1);
+  uint64_t size = bits & ~sign, one = 1ULL << fraction_bits(format);
+  int field = (int)(size / one);
+  double value = ldexp((double)(field ? one + size % one : size),
+                       least_exponent(format) + (field ? field - 1 : 0) - fraction_bits(format));
+  if (size >= infinity_bits(format)) {
+    value = size == infinity_bits(format) ? INFINITY : NAN;
+  }
+  return bits & sign ? -value : value;
+}
+
+static uint64_t encode_narrow(const StorageFormat *format, double value) {
+  uint64_t sign = signbit(value) ? 1ULL << (format->bits - 1) : 0, limit = infinity_bits(format);
+  if (!isfinite(value)) {
+    return sign | limit | (isnan(value) ? 1ULL << (fraction_bits(format) - 1) : 0);
+  }
+  int least = least_exponent(format), exponent = ilogb(value) > least ? ilogb(value) : least;
+  // The leading 1 of a normal number, and any carry from rounding, add to the exponent's field.
+  uint64_t size = ((uint64_t)(exponent - least) << fraction_bits(format)) +
+                  (uint64_t)rint(ldexp(fabs(value), fraction_bits(format) - exponent));
+  return sign | (size < limit ? size : limit);
+}
+
+// A block is its scale as an f16, then its zero point if it has one, then its elements.
+static const uint8_t *block_of(const StorageFormat *format, const uint8_t *data, int64_t index) {
+  int64_t bytes =
+      format->scale_bytes + format->zero_point_bytes + (format->block * format->bits + 7) / 8;
+  return data + index / format->block * bytes;
+}
+
+static double decode_scaled(const StorageFormat *format, const uint8_t *data, int64_t index) {
+  const uint8_t *block = block_of(format, data, index);
+  const StorageFormat *element =
+      format->kind == KIND_FLOAT ? storage_format_named(format->name) : NULL;
+  const uint8_t *elements = block + format->scale_bytes;
+  int64_t place = index % format->block;
+  return decode_narrow(&storage_formats[DTYPE_F16], block, 0) *
+         (element ? element->decode(element, elements, place)
+                  : decode_integer(format, elements, place));
+}
+
+// GGUF keeps a block's first half in the low nibbles. Its zero point is the number that 0 stands
+// for, and without one, 8 stands for 0.
+static double decode_gguf_nibbles(const StorageFormat *format, const uint8_t *data, int64_t index) {
+  const StorageFormat *f16 = &storage_formats[DTYPE_F16];
+  const uint8_t *block = block_of(format, data, index);
+  int64_t half = format->block / 2, place = index % format->block;
+  double nibble = decode_integer(format, block + format->scale_bytes + format->zero_point_bytes,
+                                 place % half * 2 + place / half);
+  double scale = decode_narrow(f16, block, 0);
+  return format->zero_point_bytes ? scale * nibble + decode_narrow(f16, block, 1)
+                                  : scale * (nibble - 8);
+}
+
+#define INTEGER(number_kind, width) .kind = (number_kind), .bits = (width), .decode = decode_integer
+#define NATIVE_FLOAT(width, exponent)                                                              \
+  .kind = KIND_FLOAT, .bits = (width), .exponent_bits = (exponent), .decode = decode_native,       \
+  .encode = encode_native
+#define NARROW_FLOAT(width, exponent)                                                              \
+  .kind = KIND_FLOAT, .bits = (width), .exponent_bits = (exponent), .decode = decode_narrow,       \
+  .encode = encode_narrow
+#define GGUF_BLOCK(number_kind, width)                                                             \
+  .kind = (number_kind), .bits = (width), .block = 32, .scale_bytes = SCALE_BYTES,                 \
+  .pads_blocks = true
+
+const StorageFormat storage_formats[] = {
+    [DTYPE_F32] = {.name = "f32", NATIVE_FLOAT(32, 8)},
+    [DTYPE_F16] = {.name = "f16", NARROW_FLOAT(16, 5)},
+    [DTYPE_BF16] = {.name = "bf16", NARROW_FLOAT(16, 8)},
+    [DTYPE_F64] = {.name = "f64", NATIVE_FLOAT(64, 11)},
+    [DTYPE_BOOL] = {.name = "bool", INTEGER(KIND_BOOL, 8)},
+    [DTYPE_I4] = {.name = "i4", INTEGER(KIND_SIGNED, 4)},
+    [DTYPE_U4] = {.name = "u4", INTEGER(KIND_UNSIGNED, 4)},
+    [DTYPE_I8] = {.name = "i8", INTEGER(KIND_SIGNED, 8)},
+    [DTYPE_U8] = {.name = "u8", INTEGER(KIND_UNSIGNED, 8)},
+    [DTYPE_I16] = {.name = "i16", INTEGER(KIND_SIGNED, 16)},
+    [DTYPE_U16] = {.name = "u16", INTEGER(KIND_UNSIGNED, 16)},
+    [DTYPE_I32] = {.name = "i32", INTEGER(KIND_SIGNED, 32)},
+    [DTYPE_U32] = {.name = "u32", INTEGER(KIND_UNSIGNED, 32)},
+    [DTYPE_I64] = {.name = "i64", INTEGER(KIND_SIGNED, 64)},
+    [DTYPE_U64] = {.name = "u64", INTEGER(KIND_UNSIGNED, 64)},
+    [DTYPE_COUNT] = {.name = "q8_0", GGUF_BLOCK(KIND_SIGNED, 8), .decode = decode_scaled},
+    {.name = "q4_0", GGUF_BLOCK(KIND_UNSIGNED, 4), .decode = decode_gguf_nibbles},
+    {.name = "q4_1",
+     GGUF_BLOCK(KIND_UNSIGNED, 4),
+     .zero_point_bytes = 2,
+     .decode = decode_gguf_nibbles},
+    {0},
+};
+
+const StorageFormat *storage_format_named(const char *name) {
+  for (const StorageFormat *format = storage_formats; format->name; format++) {
+    if (string_equal(name, format->name)) {
+      return format;
+    }
+  }
+  return NULL;
+}
+
+const StorageFormat *storage_format_grouped(Arena *arena, const StorageFormat *element,
+                                            int64_t group) {
+  StorageFormat *grouped = COPY_ARRAY(arena, StorageFormat, element, 1);
+  grouped->block = group;
+  grouped->scale_bytes = SCALE_BYTES;
+  grouped->decode = decode_scaled;
+  return grouped;
+}
+
+const char *dtype_name(DType dtype) {
+  return storage_formats[dtype].name;
+}
+
+bool dtype_parse(const char *name, DType *dtype) {
+  const StorageFormat *format = storage_format_named(name);
+  if (!format || format->block) {
+    return false;
+  }
+  *dtype = (DType)(format - storage_formats);
+  return true;
+}
+
+int dtype_bits(DType dtype) {
+  return storage_formats[dtype].bits;
+}
+
+bool dtype_is_float(DType dtype) {
+  return storage_formats[dtype].kind == KIND_FLOAT;
+}
+
+bool dtype_is_signed(DType dtype) {
+  return storage_formats[dtype].kind >= KIND_SIGNED;
+}
+
+DType dtype_promote(DType a, DType b) {
+  if (storage_formats[a].kind < storage_formats[b].kind) {
+    return dtype_promote(b, a);
+  }
+  if (a == b) {
+    return a;
+  }
+  int a_bits = dtype_bits(a);
+  int b_bits = dtype_bits(b);
+  if (storage_formats[a].kind == storage_formats[b].kind) {
+    return a_bits == b_bits ? DTYPE_F32 : a_bits > b_bits ? a : b; // f16 and bf16 meet in f32.
+  }
+  if (dtype_is_float(a) || b == DTYPE_BOOL || a_bits > b_bits) {
+    return a;
+  }
+  // The signed type that holds the unsigned one.
+  return b_bits < 8 ? DTYPE_I8 : b_bits < 16 ? DTYPE_I16 : b_bits < 32 ? DTYPE_I32 : DTYPE_I64;
+}
+
+DType dtype_widened(DType dtype) {
+  if (dtype_is_float(dtype)) {
+    return dtype_bits(dtype) < 32 ? DTYPE_F32 : dtype;
+  }
+  return dtype_bits(dtype) >= 8 ? dtype : dtype_is_signed(dtype) ? DTYPE_I8 : DTYPE_U8;
+}
+
+size_t dtype_bytes(DType dtype) {
+  assert(dtype_bits(dtype) % 8 == 0);
+  return (size_t)dtype_bits(dtype) / 8;
+}
+
+int64_t dtype_saturate(DType dtype, double value) {
+  bool is_signed = dtype_is_signed(dtype);
+  uint64_t largest = UINT64_MAX >> (64 - dtype_bits(dtype) + is_signed);
+  int64_t smallest = is_signed ? -(int64_t)largest - 1 : 0;
+  if (value > 0) {
+    return (int64_t)(value >= (double)largest ? largest : (uint64_t)value);
+  }
+  return isnan(value) ? 0 : value > (double)smallest ? (int64_t)value : smallest;
+}

@@ -1,0 +1,71 @@
+// Element types, and the formats in which tensors are stored. Each is a row of the table in
+// ir/storage.c, and no other code lists them.
+#pragma once
+
+#include "support/arena.h"
+
+typedef enum {
+  DTYPE_F32,
+  DTYPE_F16,
+  DTYPE_BF16,
+  DTYPE_F64,
+  DTYPE_BOOL,
+  DTYPE_I4,
+  DTYPE_U4,
+  DTYPE_I8,
+  DTYPE_U8,
+  DTYPE_I16,
+  DTYPE_U16,
+  DTYPE_I32,
+  DTYPE_U32,
+  DTYPE_I64,
+  DTYPE_U64,
+  DTYPE_COUNT
+} DType;
+
+typedef enum { KIND_BOOL, KIND_UNSIGNED, KIND_SIGNED, KIND_FLOAT } NumberKind;
+
+typedef struct StorageFormat StorageFormat;
+
+struct StorageFormat {
+  const char *name;
+  // Of one element.
+  NumberKind kind;
+  int bits;
+  int exponent_bits;
+  // If `block` is not 0, that many elements share a scale, and perhaps a zero point.
+  int64_t block;
+  int scale_bytes, zero_point_bytes;
+  bool pads_blocks; // A block that is not full takes as many bytes as one that is.
+  // The number that an element stands for. Data need not be aligned.
+  double (*decode)(const StorageFormat *format, const uint8_t *data, int64_t index);
+  // Of a float: the bits of the nearest number that it has.
+  uint64_t (*encode)(const StorageFormat *format, double value);
+};
+
+// The element types, by their DType, and then the formats that are made of blocks. It ends with a
+// nameless row.
+extern const StorageFormat storage_formats[];
+
+// Null if there is none.
+const StorageFormat *storage_format_named(const char *name);
+// An element type's format with a 16-bit scale for each `group` elements.
+const StorageFormat *storage_format_grouped(Arena *arena, const StorageFormat *element,
+                                            int64_t group);
+
+// An element's bits. Two 4-bit elements share a byte, the first in its low half.
+uint64_t element_bits(int bits, const uint8_t *data, int64_t index);
+// An integer type's nearest value towards zero, as its bits; 0 for NaN.
+int64_t dtype_saturate(DType dtype, double value);
+
+const char *dtype_name(DType dtype);
+bool dtype_parse(const char *name, DType *dtype);
+int dtype_bits(DType dtype);
+bool dtype_is_float(DType dtype);
+bool dtype_is_signed(DType dtype);
+// The type of `a + b`, as in PyTorch.
+DType dtype_promote(DType a, DType b);
+// The type that C has for its values: f32 for narrower floats, and a byte for 4-bit integers.
+DType dtype_widened(DType dtype);
+// Of a type that fills whole bytes.
+size_t dtype_bytes(DType dtype);

@@ -1,0 +1,35 @@
+// Puts each row of an analysis on a device's roofline, and gives it a time. For a data sheet that
+// is the roofline's; for a calibrated device it comes from the priced plan.
+#pragma once
+
+#include "passes/analysis/analysis.h"
+#include "predict/device_file.h"
+
+typedef struct {
+  double intensity; // Operations per byte.
+  bool compute_bound;
+  double seconds;
+} RowTime;
+
+typedef struct {
+  const DeviceFile *device;
+  DType dtype;                // Whose peak rate applies.
+  int threads;                // Of a calibrated device; else 0.
+  double peak, bandwidth;     // Operations and bytes per second.
+  RowTime *rows[PHASE_COUNT]; // As in the ledgers. The phases of the loss have none.
+  double seconds, operations;
+  double tokens_per_second; // 0 unless it is a language model.
+  Wide memory_needed, memory;
+  bool fits;
+} Prediction;
+
+// With 0 threads, a calibrated device has the most that were measured. Null after an error.
+const Prediction *predict(const Analysis *analysis, const DeviceFile *device, int threads);
+
+// The parts of `predict` for a calibrated device.
+PriceList calibrated_prices(const Analysis *analysis, const DeviceFile *device, int threads);
+// Prices the plan that `--time` would run there. Gives the seconds that go to each of the model's
+// nodes in each phase, at [phase * model->nodes.count + id]. A fused group's time goes to its first
+// op. Null after an error.
+double *calibrated_seconds(const Analysis *analysis, const DeviceFile *device,
+                           const PriceList *prices);

@@ -1,0 +1,37 @@
+// What `--device` adds to a report.
+#include "report/sections/cost.h"
+
+#include <math.h>
+
+// So that a report does not hang on the last bits of a sum.
+static void add_rounded(Tree *map, const char *key, double value) {
+  double scale = value > 0 ? pow(10, 5 - floor(log10(value))) : 1;
+  tree_add_real(map, key, round(value * scale) / scale);
+}
+
+void report_add_row_time(Tree *row, const RowTime *time) {
+  add_rounded(row, "intensity", time->intensity);
+  tree_add_string(row, "bound", time->compute_bound ? "compute" : "memory");
+  add_rounded(row, "predicted_ms", 1e3 * time->seconds);
+}
+
+void report_add_prediction(Tree *report, const Prediction *prediction) {
+  Tree *section = tree_add_map(report, "prediction");
+  tree_add_string(section, "device", prediction->device->name);
+  tree_add_string(section, "title", prediction->device->title);
+  tree_add_string(section, "kind", prediction->threads > 0 ? "calibrated" : "lower_bound");
+  tree_add_string(section, "dtype", dtype_name(prediction->dtype));
+  if (prediction->threads > 0) {
+    tree_add_integer(section, "threads", prediction->threads);
+  }
+  add_rounded(section, "ms", 1e3 * prediction->seconds);
+  add_rounded(section, "compute_ms", 1e3 * prediction->operations / prediction->peak);
+  add_rounded(section, "peak_gflops", prediction->peak / 1e9);
+  add_rounded(section, "bandwidth_gbs", prediction->bandwidth / 1e9);
+  if (prediction->tokens_per_second > 0) {
+    add_rounded(section, "tokens_per_second", prediction->tokens_per_second);
+  }
+  tree_add_integer(section, "memory_needed", prediction->memory_needed);
+  tree_add_integer(section, "memory", prediction->memory);
+  tree_add_bool(section, "fits", prediction->fits);
+}
