@@ -1,7 +1,7 @@
 // Types, constants, indices, memory and vectors.
 #include "codegen/emitter.h"
 
-#include "runtime/kernel.h"
+#include "runtime/backend/kernel.h"
 
 #include <assert.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 // turns share one device, so that their idle threads do not compete.
 #pragma once
 
-#include "runtime/backend.h"
+#include "runtime/backend/backend.h"
 
 typedef struct Device Device;
 // Compiled kernels, with what they need to run. Each device has its own kind.

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "codegen/emitter.h"
-#include "runtime/backend.h"
+#include "runtime/backend/backend.h"
 
 #include <llvm-c/Error.h>
 #include <llvm-c/TargetMachine.h>

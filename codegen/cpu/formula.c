@@ -1,7 +1,7 @@
 // Evaluates terms in registers. A product with one use, in a sum, becomes a fused multiply-add.
 #include "codegen/cpu/formula.h"
 
-#include "codegen/cpu/fused.h"
+#include "codegen/cpu/terms.h"
 
 static bool ends_in_product(const Term *term) {
   return term->kind == TERM_SCALAR &&

@@ -1,5 +1,5 @@
 // Operations on the lanes of vectors.
-#include "codegen/cpu/fused.h"
+#include "codegen/cpu/terms.h"
 
 Val emit_widened(Emitter *e, Val value, int lanes) {
   return emit_lanes(value) == 1 ? emit_splat(e, value, lanes) : value;

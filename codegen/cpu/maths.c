@@ -1,7 +1,7 @@
 // Functions of f32 vectors, as polynomials and ratios of polynomials. The coefficients, lowest
 // degree first, are minimax fits for relative error over the ranges given. Each function is within
 // a few units in the last place, and keeps NaN and the limits at infinity.
-#include "codegen/cpu/fused.h"
+#include "codegen/cpu/terms.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 // turns both into registers. What the frame holds at the end goes to the launch's frame.
 #include "codegen/gpu/gpu.h"
 #include "plan/gpu.h"
-#include "runtime/kernel.h"
+#include "runtime/backend/kernel.h"
 
 static Val special_register(Emitter *e, const char *name) {
   const char *intrinsic = string_format(e->arena, "llvm.nvvm.read.ptx.sreg.%s", name);

@@ -1,7 +1,7 @@
 // Threads that share out the tasks of one kernel call at a time.
 #pragma once
 
-#include "runtime/kernel.h"
+#include "runtime/backend/kernel.h"
 #include "support/diag.h"
 
 typedef struct Pool Pool;

@@ -1,7 +1,7 @@
 // Generates the kernel of plan/cpu/attention/attention.h. Scratch holds three matrices whose rows
 // are one block of queries wide: the queries by feature, the sums by feature, and the scores by
 // key.
-#include "codegen/cpu/fused.h"
+#include "codegen/cpu/terms.h"
 
 #include "plan/cpu/attention/attention.h"
 

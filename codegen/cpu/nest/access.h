@@ -1,7 +1,7 @@
 // The loads and stores of a nest.
 #pragma once
 
-#include "codegen/cpu/fused.h"
+#include "codegen/cpu/terms.h"
 #include "plan/cpu/nest/nest.h"
 
 // An access of a nest at one point, for `lanes` positions along the vector axis.

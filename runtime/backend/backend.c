@@ -1,5 +1,5 @@
 // Finds the plug-in relative to the file that holds this code, so that an installation can move.
-#include "runtime/backend.h"
+#include "runtime/backend/backend.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "plan/target.h"
-#include "runtime/kernel.h"
+#include "runtime/backend/kernel.h"
 #include "support/file.h"
 
 typedef struct {
