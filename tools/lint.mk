@@ -23,4 +23,4 @@ shellcheck:
 	  --exclude='*.md' '^#!/bin/(ba)?sh' . | xargs shellcheck -x
 
 include-check:
-	@tools/check-includes
+	@tools/check_includes.py $(LIBRARY_FOLDERS) codegen

@@ -1,8 +1,8 @@
-// The kernels of runtime/measure/probe.h. Each leaves its sums in the scratch, so that none is dead
+// The kernels of runtime/backend/probe_kernels.h. Each leaves its sums in the scratch, so that none is dead
 // code.
 #include "codegen/emitter.h"
 
-#include "runtime/measure/probe.h"
+#include "runtime/backend/probe_kernels.h"
 
 static void store_sum(Emitter *e, const Val *sums, int count) {
   Val total = sums[0];

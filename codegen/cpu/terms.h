@@ -1,4 +1,4 @@
-// What the generators of the fused kernels share.
+// Evaluates the terms of formulas and nests on vectors.
 #pragma once
 
 #include "codegen/cpu/formula.h"
