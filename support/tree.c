@@ -58,21 +58,6 @@ void tree_add_string(Tree *parent, const char *key, const char *string) {
   add(parent, key, TREE_STRING)->string = string ? string : "";
 }
 
-void tree_add_size(Tree *parent, const char *key, Size size) {
-  if (size_is_symbolic(size)) {
-    tree_add_string(parent, key, size_text(parent->arena, size));
-  } else {
-    tree_add_integer(parent, key, size.value);
-  }
-}
-
-void tree_add_shape(Tree *parent, const char *key, Shape shape) {
-  Tree *dims = tree_add_list(parent, key);
-  for (int axis = 0; axis < shape.rank; axis++) {
-    tree_add_size(dims, NULL, shape.dims[axis]);
-  }
-}
-
 void tree_add_shared(Tree *parent, const char *key, const Tree *tree) {
   Tree *copy = COPY_ARRAY(parent->arena, Tree, tree, 1);
   copy->key = key;

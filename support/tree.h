@@ -1,8 +1,8 @@
-// A report is a tree of maps, lists and scalars. Every format is written from the tree alone.
+// A tree of maps, lists and scalars: a report, or the content of a YAML or JSON file.
 #pragma once
 
-#include "ir/type.h"
 #include "support/list.h"
+#include "support/wide.h"
 
 typedef enum {
   TREE_NULL,
@@ -43,9 +43,6 @@ void tree_add_bool(Tree *parent, const char *key, bool truth);
 void tree_add_integer(Tree *parent, const char *key, Wide integer);
 void tree_add_real(Tree *parent, const char *key, double real);
 void tree_add_string(Tree *parent, const char *key, const char *string);
-// An integer, or a string if it is a formula.
-void tree_add_size(Tree *parent, const char *key, Size size);
-void tree_add_shape(Tree *parent, const char *key, Shape shape);
 // The copy shares the children of `tree`, so neither may gain any afterwards.
 void tree_add_shared(Tree *parent, const char *key, const Tree *tree);
 // The copy has its own children and strings, so it outlives the arena of `tree`.

@@ -1,6 +1,7 @@
 // `--list`: the zoo with what each model costs, or one model's settings and weights.
 #include "driver/modes/cost.h"
 #include "ir/sources.h"
+#include "report/sizes.h"
 
 static void add_weight(Tree *weights, const Storage *storage, const Value *value) {
   static const char *const roles[] = {[ROLE_PARAMETER] = "parameter",

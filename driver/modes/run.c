@@ -1,6 +1,7 @@
 // --run: compiles the model, runs it once, and writes or summarises its outputs.
 #include "driver/running/program.h"
 #include "formats/tensor_file.h"
+#include "report/sizes.h"
 
 #include <math.h>
 

@@ -7,6 +7,7 @@
 #include "formats/tensor_file.h"
 #include "ir/sources.h"
 #include "passes/transform/gradients/optimizer.h"
+#include "report/sizes.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -2,6 +2,7 @@
 // differently. Those differences are given op by op, so they add up to the whole gap.
 #include "passes/analysis/subtotals.h"
 #include "report/sections/cost.h"
+#include "report/sizes.h"
 #include "support/map.h"
 
 static void add_uncounted_ops(Tree *list, const Ledger *ledger) {

@@ -3,6 +3,7 @@
 
 #include "passes/analysis/memory.h"
 #include "report/sections/ledger.h"
+#include "report/sizes.h"
 
 static void add_setting(Tree *parent, const char *key, const Setting *setting) {
   switch (setting->kind) {

@@ -6,6 +6,7 @@
 #include "ir/sources.h"
 #include "passes/analysis/subtotals.h"
 #include "report/sections/working.h"
+#include "report/sizes.h"
 #include "support/map.h"
 
 #include <string.h>

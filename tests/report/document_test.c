@@ -1,6 +1,7 @@
 // Reading YAML and JSON, and reading back what the writers wrote.
 #include "formats/document.h"
 #include "report/formats/format.h"
+#include "report/sizes.h"
 #include "tests/harness.h"
 
 #include <math.h>
