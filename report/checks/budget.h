@@ -1,8 +1,8 @@
 // Limits on a report's figures.
 #pragma once
 
-#include "report/checks/amount.h"
 #include "support/tree.h"
+#include "support/units.h"
 
 typedef struct {
   const char *key; // As in report/checks/query.h.

@@ -3,11 +3,11 @@
 #include "report/checks/diff.h"
 
 #include "formats/document.h"
-#include "report/checks/amount.h"
 #include "report/checks/query.h"
 #include "report/figures.h"
 #include "report/sections/cost.h"
 #include "support/map.h"
+#include "support/units.h"
 
 static bool is_figure(const Tree *tree) {
   return tree && (tree->kind == TREE_STRING || (tree->kind == TREE_INTEGER && tree->integer >= 0));

@@ -1,5 +1,5 @@
 // Amounts and budgets.
-#include "report/checks/amount.h"
+#include "support/units.h"
 #include "tests/harness.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
 // An amount is digits with an optional fraction and exponent, and then a suffix.
-#include "report/checks/amount.h"
+#include "support/units.h"
 
 #include <ctype.h>
 #include <string.h>
