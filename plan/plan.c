@@ -3,6 +3,7 @@
 #include "plan/plan.h"
 
 #include "ir/sources.h"
+#include "support/units.h"
 
 #include <assert.h>
 #include <string.h>

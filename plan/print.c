@@ -2,6 +2,7 @@
 #include "plan/plan.h"
 
 #include "ir/op.h"
+#include "support/units.h"
 
 static void print_argument(const Argument *argument, Text *out) {
   static const char *const kinds[] = {"input", "output", "source", "prepared", "t"};

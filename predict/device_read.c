@@ -3,9 +3,9 @@
 #include "predict/device.h"
 
 #include "formats/document.h"
-#include "predict/units.h"
 #include "support/embedded.h"
 #include "support/file.h"
+#include "support/units.h"
 
 #define SHIPPED_FOLDER "devices/"
 

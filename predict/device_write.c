@@ -1,6 +1,6 @@
 #include "predict/device.h"
 
-#include "predict/units.h"
+#include "support/units.h"
 
 static void add_quantity(Tree *map, const char *key, double value, Quantity quantity) {
   tree_add_string(map, key, quantity_text(map->arena, value, quantity));

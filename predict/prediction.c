@@ -4,6 +4,7 @@
 
 #include "driver/running/program.h"
 #include "ir/sources.h"
+#include "support/units.h"
 
 #include <math.h>
 

@@ -1,7 +1,6 @@
 // Numbers and strings as the formats spell them.
 #include "report/formats/writers.h"
 
-#include <math.h>
 #include <string.h>
 
 const char *unicode_text(Arena *arena, const char *string) {
@@ -15,25 +14,6 @@ const char *unicode_text(Arena *arena, const char *string) {
     at += (size_t)step;
   }
   return string;
-}
-
-const char *integer_digits(Wide value, char buffer[static DIGITS_SIZE]) {
-  char *at = buffer + DIGITS_SIZE - 1;
-  *at = '\0';
-  __extension__ unsigned __int128 magnitude = value;
-  magnitude = value < 0 ? -magnitude : magnitude;
-  for (; magnitude > UINT64_MAX; magnitude /= 10) {
-    *--at = (char)('0' + (int)(magnitude % 10));
-  }
-  uint64_t rest = (uint64_t)magnitude; // Dividing 128 bits is a call, and far slower.
-  do {
-    *--at = (char)('0' + (int)(rest % 10));
-    rest /= 10;
-  } while (rest > 0);
-  if (value < 0) {
-    *--at = '-';
-  }
-  return at;
 }
 
 const char *figure_text(Arena *arena, const Tree *figure) {
@@ -75,33 +55,4 @@ const char *share_text(Arena *arena, double part, double whole) {
   }
   return part > 0 && part / whole < 0.0005 ? "<0.1%"
                                            : string_format(arena, "%.1f%%", 100 * part / whole);
-}
-
-// The limits are where rounding reaches the next power of ten.
-static const char *three_digits(Arena *arena, double number, const char *unit) {
-  double magnitude = fabs(number);
-  int decimals = magnitude < 9.995 ? 2 : magnitude < 99.95 ? 1 : 0;
-  return string_format(arena, "%.*f %s", decimals, number, unit);
-}
-
-const char *scaled_text(Arena *arena, double number) {
-  static const char *const prefixes[] = {"K", "M", "G", "T", "P", "E", "Z", "Y"};
-  double scaled = number;
-  for (int i = 0; i < COUNT_OF(prefixes) && fabs(number) >= 999.5; i++) {
-    scaled /= 1000;
-    if (fabs(scaled) < 999.5) {
-      return three_digits(arena, scaled, prefixes[i]);
-    }
-  }
-  return string_format(arena, "%.3g", number);
-}
-
-const char *duration_text(Arena *arena, double milliseconds) {
-  if (fabs(milliseconds) < 0.9995) {
-    return three_digits(arena, milliseconds * 1000, "µs");
-  }
-  if (fabs(milliseconds) < 999.5) {
-    return three_digits(arena, milliseconds, "ms");
-  }
-  return three_digits(arena, milliseconds / 1000, "s");
 }

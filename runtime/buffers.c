@@ -1,5 +1,7 @@
 #include "runtime/buffers.h"
 
+#include "support/units.h"
+
 #include <string.h>
 
 // As floats these bytes are NaNs, so that a result that depends on them shows it.

@@ -1,8 +1,127 @@
-// An amount is digits with an optional fraction and exponent, and then a suffix.
 #include "support/units.h"
 
 #include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
+
+typedef struct {
+  const char *symbol;
+  double factor;
+  const char *variant; // Another spelling that is read.
+} Prefix;
+
+// Each runs from small to large, and ends with a zeroed entry.
+static const Prefix fractions[] = {{"p", 1e-12, NULL}, {"n", 1e-9, NULL}, {"u", 1e-6, "µ"},
+                                   {"m", 1e-3, NULL},  {"", 1, NULL},     {0}};
+static const Prefix decimal[] = {
+    {"", 1, NULL},     {"k", 1e3, "K"},   {"M", 1e6, NULL},  {"G", 1e9, NULL},  {"T", 1e12, NULL},
+    {"P", 1e15, NULL}, {"E", 1e18, NULL}, {"Z", 1e21, NULL}, {"Y", 1e24, NULL}, {0}};
+static const Prefix binary[] = {
+    {"", 1, NULL},        {"Ki", 0x1p10, "ki"}, {"Mi", 0x1p20, NULL}, {"Gi", 0x1p30, NULL},
+    {"Ti", 0x1p40, NULL}, {"Pi", 0x1p50, NULL}, {"Ei", 0x1p60, NULL}, {0}};
+
+// The last of the prefixes that leaves at least `least` of the number, or else the first.
+static const Prefix *prefix_for(double number, const Prefix *prefix, double least) {
+  while (prefix[1].symbol && fabs(number) >= least * prefix[1].factor) {
+    prefix++;
+  }
+  return prefix;
+}
+
+static bool spells(const char *text, const char *prefix, const char *unit) {
+  return prefix && string_starts_with(text, prefix) && string_equal(text + strlen(prefix), unit);
+}
+
+// 0 unless the text is one of the prefixes and then the unit.
+static double factor_among(const Prefix *prefix, const char *text, const char *unit) {
+  while (prefix->symbol && !spells(text, prefix->symbol, unit) &&
+         !spells(text, prefix->variant, unit)) {
+    prefix++;
+  }
+  return prefix->factor;
+}
+
+static double multiple_of(const char *text, const char *unit) {
+  return fmax(factor_among(decimal, text, unit), factor_among(binary, text, unit));
+}
+
+// From here on, three digits round to 1.
+#define NEARLY_ONE 0.9995
+
+static const char *three_digits(Arena *arena, double number, const char *unit) {
+  double magnitude = fabs(number);
+  int decimals = magnitude < 9.995 ? 2 : magnitude < 99.95 ? 1 : 0;
+  return string_format(arena, "%.*f %s", decimals, number, unit);
+}
+
+const char *scaled_text(Arena *arena, double number) {
+  const Prefix *prefix = prefix_for(number, decimal, NEARLY_ONE);
+  double scaled = number / prefix->factor;
+  if (prefix == decimal || fabs(scaled) >= 1000 * NEARLY_ONE) {
+    return string_format(arena, "%.3g", number);
+  }
+  return three_digits(arena, scaled, (char[]){(char)toupper(prefix->symbol[0]), '\0'});
+}
+
+const char *bytes_text(Arena *arena, Wide bytes) {
+  const Prefix *prefix = prefix_for((double)bytes, binary, 1);
+  if (prefix == binary || bytes == WIDE_OVERFLOW) {
+    return string_format(arena, "%s B", wide_text(arena, bytes));
+  }
+  return string_format(arena, "%.1f %sB", (double)bytes / prefix->factor, prefix->symbol);
+}
+
+const char *duration_text(Arena *arena, double milliseconds) {
+  if (fabs(milliseconds) < NEARLY_ONE) {
+    return three_digits(arena, milliseconds * 1000, "µs");
+  }
+  if (fabs(milliseconds) < 1000 * NEARLY_ONE) {
+    return three_digits(arena, milliseconds, "ms");
+  }
+  return three_digits(arena, milliseconds / 1000, "s");
+}
+
+static const struct {
+  const char *example;
+  const Prefix *written;
+  const char *units[7]; // The first is written.
+} quantities[] = {
+    [QUANTITY_RATE] = {"19.5 TFLOP/s", decimal, {"FLOP/s", "FLOPS", "FLOPs", "OP/s", "OPS", "OPs"}},
+    [QUANTITY_BANDWIDTH] = {"900 GB/s", decimal, {"B/s"}},
+    [QUANTITY_BYTES] = {"16 GiB", binary, {"B"}},
+    [QUANTITY_SECONDS] = {"12 ps", fractions, {"s"}},
+};
+
+bool quantity_parse(const char *text, Quantity quantity, double *value) {
+  static const char no_break_space[] = "\u00a0";
+  char *rest;
+  double number = strtod(text, &rest);
+  if (rest == text) {
+    return false;
+  }
+  rest += string_starts_with(rest, no_break_space) ? strlen(no_break_space) : strspn(rest, " ");
+  for (const char *const *unit = quantities[quantity].units; *unit; unit++) {
+    double factor = quantity == QUANTITY_SECONDS ? factor_among(fractions, rest, *unit)
+                                                 : multiple_of(rest, *unit);
+    if (factor > 0) {
+      *value = number * factor;
+      return isfinite(*value);
+    }
+  }
+  return false;
+}
+
+const char *quantity_text(Arena *arena, double value, Quantity quantity) {
+  const Prefix *prefix = prefix_for(value, quantities[quantity].written, 1);
+  // Sizes choose tiles, so they must come back as they were.
+  return string_format(arena, "%.*g %s%s", quantity == QUANTITY_BYTES ? 15 : 4,
+                       value / prefix->factor, prefix->symbol, quantities[quantity].units[0]);
+}
+
+const char *quantity_example(Quantity quantity) {
+  return quantities[quantity].example;
+}
 
 // Keeps the product of a remainder and a numerator of that many digits within 128 bits.
 enum { MOST_DECIMALS = 16 };
@@ -24,29 +143,19 @@ static const char *read_digits(const char *at, Wide *value, int *count) {
   }
 }
 
-static Wide power(Wide base, Wide exponent) {
+static Wide power_of_ten(Wide exponent) {
   Wide result = 1;
   for (; exponent > 0 && result != WIDE_OVERFLOW; exponent--) {
-    result = wide_mul(result, base);
+    result = wide_mul(result, 10);
   }
   return result;
 }
 
-// 0 if it is no suffix. A lone "B" is none, as it could mean bytes or billions.
+// 0 if it is no suffix. A lone "B" is none, as it could mean bytes or billions. Nor are the
+// prefixes past exa, not all of which a double holds exactly.
 static Wide suffix_factor(const char *suffix) {
-  static const char prefixes[] = "KMGTPE";
-  if (*suffix == '\0') {
-    return 1;
-  }
-  const char *prefix = strchr(prefixes, *suffix == 'k' ? 'K' : *suffix);
-  if (!prefix) {
-    return 0;
-  }
-  int exponent = (int)(prefix - prefixes) + 1;
-  if (string_equal(suffix + 1, "iB") || string_equal(suffix + 1, "i")) {
-    return power(1024, exponent);
-  }
-  return suffix[1] == '\0' || string_equal(suffix + 1, "B") ? power(1000, exponent) : 0;
+  double factor = multiple_of(suffix, string_ends_with(suffix, "B") ? "B" : "");
+  return string_equal(suffix, "B") || factor > 0x1p60 ? 0 : (Wide)factor;
 }
 
 static const char *read_exponent(const char *at, Wide *exponent) {
@@ -80,8 +189,8 @@ bool amount_parse(const char *text, Diags *diags, Span span, Amount *amount) {
     return false;
   }
   exponent -= decimals + (amount->is_percentage ? 2 : 0);
-  amount->numerator = wide_mul(wide_mul(mantissa, factor), power(10, exponent));
-  amount->denominator = power(10, -exponent);
+  amount->numerator = wide_mul(wide_mul(mantissa, factor), power_of_ten(exponent));
+  amount->denominator = power_of_ten(-exponent);
   if (amount->numerator == WIDE_OVERFLOW || -exponent > MOST_DECIMALS) {
     return diag_fail(diags, span, "'%s' has too many digits", text);
   }

@@ -2,6 +2,8 @@
 
 #include "support/text.h"
 
+#include <string.h>
+
 static bool either_overflowed(Wide a, Wide b) {
   return a == WIDE_OVERFLOW || b == WIDE_OVERFLOW;
 }
@@ -78,46 +80,44 @@ bool wide_parse(const char *text, Wide *value) {
   return true;
 }
 
-static const char *decimal_text(Arena *arena, Wide value, bool grouped) {
-  if (value == WIDE_OVERFLOW) {
-    return "more than 2^127";
+const char *wide_digits(Wide value, char buffer[static WIDE_DIGITS_SIZE]) {
+  char *at = buffer + WIDE_DIGITS_SIZE - 1;
+  *at = '\0';
+  __extension__ unsigned __int128 high = value;
+  high = value < 0 ? -high : high;
+  for (; high > UINT64_MAX; high /= 10) {
+    *--at = (char)('0' + (int)(high % 10));
   }
-  char buffer[64];
-  char *end = buffer + sizeof buffer;
-  char *begin = end;
-  Wide rest = magnitude(value);
-  for (int digits = 0; digits == 0 || rest > 0; digits++) {
-    if (grouped && digits > 0 && digits % 3 == 0) {
-      *--begin = ',';
-    }
-    // A 64-bit division is many times as quick.
-    Wide tens = rest <= INT64_MAX ? (int64_t)rest / 10 : rest / 10;
-    *--begin = (char)('0' + (rest - tens * 10));
-    rest = tens;
-  }
+  uint64_t rest = (uint64_t)high; // Dividing 128 bits is a call, and far slower.
+  do {
+    *--at = (char)('0' + (int)(rest % 10));
+    rest /= 10;
+  } while (rest > 0);
   if (value < 0) {
-    *--begin = '-';
+    *--at = '-';
   }
-  return string_copy(arena, begin, (size_t)(end - begin));
+  return at;
 }
 
 const char *wide_text(Arena *arena, Wide value) {
-  return decimal_text(arena, value, false);
+  char buffer[WIDE_DIGITS_SIZE];
+  const char *digits = value == WIDE_OVERFLOW ? "more than 2^127" : wide_digits(value, buffer);
+  return string_copy(arena, digits, strlen(digits));
 }
 
 const char *wide_grouped_text(Arena *arena, Wide value) {
-  return decimal_text(arena, value, true);
-}
-
-const char *bytes_text(Arena *arena, Wide bytes) {
-  static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  if (bytes == WIDE_OVERFLOW || magnitude(bytes) < 1024) {
-    return string_format(arena, "%s B", wide_text(arena, bytes));
+  if (value == WIDE_OVERFLOW) {
+    return wide_text(arena, value);
   }
-  double scaled = (double)magnitude(bytes) / 1024;
-  int unit = 0;
-  for (; scaled >= 1024 && unit + 1 < COUNT_OF(units); unit++) {
-    scaled /= 1024;
+  char buffer[WIDE_DIGITS_SIZE];
+  const char *digit = wide_digits(value, buffer);
+  size_t left = strlen(digit);
+  char *grouped = NEW_ARRAY(arena, char, left + left / 3 + 1);
+  for (char *at = grouped; left-- > 0; digit++) {
+    *at++ = *digit;
+    if (left > 0 && left % 3 == 0 && *digit != '-') {
+      *at++ = ',';
+    }
   }
-  return string_format(arena, "%s%.1f %s", bytes < 0 ? "-" : "", scaled, units[unit]);
+  return grouped;
 }

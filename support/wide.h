@@ -1,5 +1,5 @@
-// 128-bit integers that cannot wrap. An overflow gives WIDE_OVERFLOW, which spreads like a NaN, so
-// a long calculation needs one check at its end.
+// 128-bit integers that cannot wrap. An overflow gives WIDE_OVERFLOW, which propagates like a NaN,
+// so a long calculation needs one check at its end.
 #pragma once
 
 #include "support/arena.h"
@@ -23,5 +23,7 @@ bool wide_parse(const char *text, Wide *value);
 const char *wide_text(Arena *arena, Wide value);
 // "25,557,032"
 const char *wide_grouped_text(Arena *arena, Wide value);
-// "97.5 MiB"
-const char *bytes_text(Arena *arena, Wide bytes);
+
+enum { WIDE_DIGITS_SIZE = 41 };
+// For writers of many numbers: puts the digits at the end of `buffer`, and gives their start.
+const char *wide_digits(Wide value, char buffer[static WIDE_DIGITS_SIZE]);

@@ -3,6 +3,7 @@
 #include "driver/running/program.h"
 
 #include "runtime/buffers.h"
+#include "support/units.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 // What elaboration may use: steps, memory and stack. Everything that a program can make grow is
 // allocated here, after its limit is checked.
 #include "frontend/net/evaluator.h"
+#include "support/units.h"
 
 #include <string.h>
 

@@ -49,13 +49,13 @@ static void write_string(const Json *json, const char *string) {
 
 static void write_scalar(const Json *json, const Tree *tree) {
   const Wide exact_in_script = (Wide)1 << 53;
-  char buffer[DIGITS_SIZE];
+  char buffer[WIDE_DIGITS_SIZE];
   if (tree->kind == TREE_STRING) {
     write_string(json, tree->string);
   } else if (tree->kind == TREE_INTEGER && json->for_script && tree->integer > exact_in_script) {
-    write_string(json, integer_digits(tree->integer, buffer));
+    write_string(json, wide_digits(tree->integer, buffer));
   } else if (tree->kind == TREE_INTEGER) {
-    text_add(json->out, integer_digits(tree->integer, buffer));
+    text_add(json->out, wide_digits(tree->integer, buffer));
   } else if (tree->kind == TREE_REAL && !isfinite(tree->real)) {
     text_add(json->out, "null");
   } else {

@@ -17,10 +17,5 @@ void write_sections(const Tree *report, Page *page);
 // The string itself if it is UTF-8, as JSON and YAML demand, else with the stray bytes escaped.
 const char *unicode_text(Arena *arena, const char *string);
 
-enum { DIGITS_SIZE = 41 };
-// Writes the integer at the end of `buffer`, and gives its start. Large reports are mostly
-// integers.
-const char *integer_digits(Wide value, char buffer[static DIGITS_SIZE]);
-
 // Whether JSON and YAML give each child of a list or a map a line of its own.
 bool branch_spreads(const Tree *branch, int depth);

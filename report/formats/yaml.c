@@ -74,11 +74,11 @@ static void emit_string(Yaml *yaml, const char *string) {
 }
 
 static void emit_leaf(Yaml *yaml, const Tree *tree) {
-  char buffer[DIGITS_SIZE];
+  char buffer[WIDE_DIGITS_SIZE];
   if (tree->kind == TREE_STRING) {
     emit_string(yaml, tree->string);
   } else if (tree->kind == TREE_INTEGER) {
-    emit_scalar(yaml, integer_digits(tree->integer, buffer), YAML_PLAIN_SCALAR_STYLE);
+    emit_scalar(yaml, wide_digits(tree->integer, buffer), YAML_PLAIN_SCALAR_STYLE);
   } else if (tree->kind == TREE_REAL && !isfinite(tree->real)) {
     const char *infinity = tree->real > 0 ? ".inf" : "-.inf";
     emit_scalar(yaml, isnan(tree->real) ? ".nan" : infinity, YAML_PLAIN_SCALAR_STYLE);
@@ -169,9 +169,9 @@ static bool line_add_entry(Line *line, const Tree *tree) {
     return false;
   }
   if (tree->kind == TREE_INTEGER) {
-    char buffer[DIGITS_SIZE];
-    const char *digits = integer_digits(tree->integer, buffer);
-    return line_add(line, digits, (size_t)(buffer + DIGITS_SIZE - 1 - digits));
+    char buffer[WIDE_DIGITS_SIZE];
+    const char *digits = wide_digits(tree->integer, buffer);
+    return line_add(line, digits, (size_t)(buffer + WIDE_DIGITS_SIZE - 1 - digits));
   }
   if (tree->kind == TREE_STRING) {
     return line_add(line, tree->string, plain_word_length(tree->string));

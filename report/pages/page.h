@@ -3,6 +3,7 @@
 #pragma once
 
 #include "report/formats/format.h"
+#include "support/units.h"
 
 typedef struct {
   Arena *arena; // Lives until the page is written.
@@ -69,7 +70,3 @@ const char *dims_text(Arena *arena, const Tree *shape);
 const char *settings_text(Arena *arena, const Tree *settings);
 // "12.5%", or nothing if `whole` is 0.
 const char *share_text(Arena *arena, double part, double whole);
-// Three digits and a decimal prefix: "4.09 G".
-const char *scaled_text(Arena *arena, double number);
-// Three digits and a unit: "41.2 µs", "3.10 ms", "1.25 s".
-const char *duration_text(Arena *arena, double milliseconds);

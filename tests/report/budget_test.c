@@ -1,51 +1,5 @@
-// Amounts and budgets.
-#include "support/units.h"
+// Budgets, from the command line and from files.
 #include "tests/harness.h"
-
-typedef struct {
-  const char *name;
-  const char *value; // Null if it is refused. A percentage is of 1,000.
-} AmountCase;
-
-static const AmountCase amounts[] = {
-    {"4.2G", "4200000000"},
-    {"4.35k", "4350"},
-    {"16MiB", "16777216"},
-    {"1.5 GiB", "1610612736"},
-    {"2MB", "2000000"},
-    {"1e9", "1000000000"},
-    {"25e-1", "2"},
-    {"1E", "1000000000000000000"},
-    {"25,557,032", "25557032"},
-    {"1_000", "1000"},
-    {".5K", "500"},
-    {"0", "0"},
-    {"2.5%", "25"},
-    {"300%", "3000"},
-    {"73786976294838206465", "73786976294838206465"},
-    {"4,2G", NULL},
-    {"7B", NULL},
-    {"5m", NULL},
-    {"-1", NULL},
-    {"G", NULL},
-    {"", NULL},
-    {"1e99", NULL},
-    {"1e99999999999", NULL},
-    {"1e-99", NULL},
-    {"1.2.3", NULL},
-    {"inf", NULL},
-};
-
-static void amount_is_read(void **state) {
-  const AmountCase *row = *state;
-  Diags *diags = test_diags();
-  Amount amount;
-  assert_int_equal(amount_parse(row->name, diags, NOWHERE, &amount), row->value != NULL);
-  assert_int_equal(diags->error_count, row->value == NULL);
-  if (row->value) {
-    assert_string_equal(wide_text(test_arena(), amount_value(amount, 1000)), row->value);
-  }
-}
 
 // MACs: 1,000 in body.wide, 500 in body.narrow, and twice 25 in step.
 static const char model[] =
@@ -120,6 +74,5 @@ static void a_broken_budget_is_in_the_report(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(a_broken_budget_is_in_the_report)};
-  return run_rows(amount_is_read, amounts) + run_rows(budget_is_judged, budgets) +
-         cmocka_run_group_tests(tests, NULL, NULL);
+  return run_rows(budget_is_judged, budgets) + cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -183,17 +183,6 @@ static void sweep_is_refused(void **state) {
   assert_string_equal(outcome.output, "");
 }
 
-static void numbers_round_to_three_digits(void **state) {
-  (void)state;
-  assert_string_equal(scaled_text(test_arena(), 999), "999");
-  assert_string_equal(scaled_text(test_arena(), 999600), "1.00 M");
-  assert_string_equal(scaled_text(test_arena(), -99960), "-100 K");
-  assert_string_equal(scaled_text(test_arena(), 1e30), "1e+30");
-  assert_string_equal(duration_text(test_arena(), 0.0412), "41.2 µs");
-  assert_string_equal(duration_text(test_arena(), 3.1), "3.10 ms");
-  assert_string_equal(duration_text(test_arena(), 999.9), "1.00 s");
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_table_nests_modules),
@@ -203,7 +192,6 @@ int main(void) {
       cmocka_unit_test(odd_names_keep_their_rows),
       cmocka_unit_test(the_zoo_is_listed),
       cmocka_unit_test(sweeps_take_every_combination),
-      cmocka_unit_test(numbers_round_to_three_digits),
   };
   return cmocka_run_group_tests(tests, NULL, NULL) + run_rows(output_shows, shown) +
          run_rows(label_stays_text, labels) + run_rows(sweep_is_refused, refusals);

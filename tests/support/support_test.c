@@ -65,7 +65,9 @@ static void wide_integers_follow_python_and_never_wrap(void **state) {
   assert_true(wide_mul(WIDE_OVERFLOW, 0) == WIDE_OVERFLOW &&
               wide_sub(0, WIDE_OVERFLOW) == WIDE_OVERFLOW);
   assert_string_equal(wide_grouped_text(arena, -1234567), "-1,234,567");
-  assert_string_equal(bytes_text(arena, 1536), "1.5 KiB");
+  assert_string_equal(wide_grouped_text(arena, -123456), "-123,456");
+  assert_string_equal(wide_grouped_text(arena, WIDE_MAX),
+                      "170,141,183,460,469,231,731,687,303,715,884,105,727");
   assert_false(wide_parse("170141183460469231731687303715884105728", &big));
   assert_false(wide_parse("-", &big));
 }

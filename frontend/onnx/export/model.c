@@ -6,6 +6,7 @@
 #include "frontend/onnx/file/wire.h"
 #include "frontend/onnx/names.h"
 #include "ir/sources.h"
+#include "support/units.h"
 
 #include <string.h>
 
