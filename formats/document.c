@@ -37,7 +37,7 @@ static void delete_parser(void *context) {
 
 static bool continues_character(const Reader *reader) {
   return reader->bytes < reader->source->length &&
-         ((unsigned char)reader->source->text[reader->bytes] & 0xC0) == 0x80;
+         utf8_is_continuation(reader->source->text[reader->bytes]);
 }
 
 // libyaml counts characters, and spans count bytes. Successive marks lie close together.

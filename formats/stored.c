@@ -6,7 +6,8 @@ FileReader file_reader_new(Arena *arena, const char *path, Diags *diags, const L
 
 FileReader file_reader_for(const FileReader *reader, const char *tensor_name) {
   FileReader within = *reader;
-  within.place.part = string_format(reader->diags->arena, "tensor '%.200s'", tensor_name);
+  Arena *arena = reader->diags->arena;
+  within.place.part = string_format(arena, "tensor '%s'", string_head(arena, tensor_name, 200));
   return within;
 }
 

@@ -21,7 +21,7 @@ void net_error(const Range *range, Parser *parser, const char *message) {
 static const char *token_text(const Parser *parser, const Token *token) {
   const Syntax *s = &parser->syntax;
   uint32_t length = token->range.end - token->range.begin;
-  return string_copy(s->arena, s->source->text + token->range.begin,
+  return string_head(s->arena, s->source->text + token->range.begin,
                      length < LONGEST_QUOTE ? length : LONGEST_QUOTE);
 }
 

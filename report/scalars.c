@@ -3,19 +3,6 @@
 
 #include <string.h>
 
-const char *unicode_text(Arena *arena, const char *string) {
-  size_t length = strlen(string);
-  for (size_t at = 0; at < length;) {
-    int step =
-        (unsigned char)string[at] < 0x80 ? 1 : utf8_sequence_length(string + at, length - at);
-    if (step == 0) {
-      return string_printable(arena, string);
-    }
-    at += (size_t)step;
-  }
-  return string;
-}
-
 const char *figure_text(Arena *arena, const Tree *figure) {
   if (figure && figure->kind == TREE_INTEGER) {
     return wide_grouped_text(arena, figure->integer);

@@ -25,10 +25,6 @@ static void set_style(const Printer *p, const char *code) {
   }
 }
 
-static bool is_continuation(char byte) {
-  return ((uint8_t)byte & 0xc0) == 0x80;
-}
-
 // A carriage return ends a line unless a line feed follows.
 static bool ends_line(const Source *source, size_t at) {
   const char *text = source->text;
@@ -43,7 +39,7 @@ void span_position(Span span, int *line, int *column) {
       ++*line;
       *column = 1;
     } else {
-      *column += !is_continuation(span.source->text[at]);
+      *column += !utf8_is_continuation(span.source->text[at]);
     }
   }
 }
@@ -58,7 +54,7 @@ static void print_place(const Printer *p, Span span) {
   }
 }
 
-// Prints source text and gives its width.
+// Prints source text and gives its width in columns.
 static int print_piece(const Printer *p, const char *text, size_t begin, size_t end) {
   char *piece = string_copy(p->out->arena, text + begin, end - begin);
   for (size_t i = 0; i < end - begin; i++) {
@@ -68,18 +64,14 @@ static int print_piece(const Printer *p, const char *text, size_t begin, size_t 
   }
   size_t start = p->out->length;
   add_printable(p, piece);
-  int width = 0;
-  for (size_t i = start; i < p->out->length; i++) {
-    width += !is_continuation(p->out->bytes[i]);
-  }
-  return width;
+  return string_width(p->out->bytes + start);
 }
 
 // The line's start or end, or a character boundary a margin away from `from`.
 static size_t reach_left(const char *text, size_t from) {
   size_t at = from;
   while (at > 0 && text[at - 1] != '\n' && text[at - 1] != '\r' &&
-         (from - at < EXCERPT_MARGIN || is_continuation(text[at]))) {
+         (from - at < EXCERPT_MARGIN || utf8_is_continuation(text[at]))) {
     at--;
   }
   return at;
@@ -88,7 +80,7 @@ static size_t reach_left(const char *text, size_t from) {
 static size_t reach_right(const Source *source, size_t from) {
   size_t at = from;
   while (at < source->length && source->text[at] != '\n' && source->text[at] != '\r' &&
-         (at - from < EXCERPT_MARGIN || is_continuation(source->text[at]))) {
+         (at - from < EXCERPT_MARGIN || utf8_is_continuation(source->text[at]))) {
     at++;
   }
   return at;

@@ -100,61 +100,6 @@ char *string_join(Arena *arena, const char *const *strings, int count, const cha
   return text.bytes;
 }
 
-int utf8_sequence_length(const char *bytes, size_t available) {
-  static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-  uint8_t lead = available > 0 ? (uint8_t)bytes[0] : 0x80;
-  if (lead < 0x80) {
-    return 1;
-  }
-  size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc0 || lead >= 0xf8 || length > available) {
-    return 0;
-  }
-  uint32_t code = lead & (0x7fU >> length);
-  for (size_t i = 1; i < length; i++) {
-    if (((uint8_t)bytes[i] & 0xc0) != 0x80) {
-      return 0;
-    }
-    code = code << 6 | ((uint8_t)bytes[i] & 0x3f);
-  }
-  bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : (int)length;
-}
-
-// How many bytes at the start form one character that a terminal shows as it is, or 0.
-static int printable_length(const char *bytes, size_t available) {
-  uint8_t lead = (uint8_t)bytes[0];
-  if (lead < 0x80) {
-    return lead >= ' ' && lead != 0x7f;
-  }
-  int length = utf8_sequence_length(bytes, available);
-  bool c1_control = length == 2 && lead == 0xc2 && (uint8_t)bytes[1] < 0xa0;
-  return c1_control ? 0 : length;
-}
-
-const char *string_printable(Arena *arena, const char *string) {
-  size_t length = strlen(string);
-  size_t at = 0;
-  for (int step; at < length && (step = printable_length(string + at, length - at)) > 0;) {
-    at += (size_t)step;
-  }
-  if (at == length) {
-    return string;
-  }
-  Text text = text_new(arena);
-  text_add_bytes(&text, string, at);
-  while (at < length) {
-    size_t step = (size_t)printable_length(string + at, length - at);
-    if (step > 0) {
-      text_add_bytes(&text, string + at, step);
-      at += step;
-    } else {
-      text_printf(&text, "\\x%02x", (uint8_t)string[at++]);
-    }
-  }
-  return text.bytes;
-}
-
 bool string_equal(const char *a, const char *b) {
   return strcmp(a, b) == 0;
 }

@@ -1,7 +1,7 @@
 // Strings in an arena.
 #pragma once
 
-#include "support/arena.h"
+#include "support/unicode.h"
 
 #include <stdarg.h>
 
@@ -25,8 +25,6 @@ char *string_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 char *string_vformat(Arena *arena, const char *format, va_list arguments);
 char *string_copy(Arena *arena, const char *bytes, size_t length);
 char *string_join(Arena *arena, const char *const *strings, int count, const char *separator);
-// With control characters and invalid UTF-8 escaped, so that it is safe on a terminal.
-const char *string_printable(Arena *arena, const char *string);
 
 bool string_equal(const char *a, const char *b);
 bool string_starts_with(const char *string, const char *prefix);
@@ -34,6 +32,3 @@ bool string_ends_with(const char *string, const char *suffix);
 
 // The candidate that `word` most likely misspells, or null.
 const char *string_nearest(const char *word, const char *const *candidates, int count);
-
-// The length of the valid UTF-8 sequence at `bytes`, or 0.
-int utf8_sequence_length(const char *bytes, size_t available);

@@ -23,7 +23,7 @@ typedef struct {
 // A spreadsheet would run a cell that starts like a formula. The apostrophe marks it as text.
 static const char *text_cell(Arena *arena, const char *text) {
   bool like_formula = text[0] != '\0' && strchr("=+-@\t\r", text[0]);
-  return like_formula ? string_format(arena, "'%s", text) : unicode_text(arena, text);
+  return like_formula ? string_format(arena, "'%s", text) : string_as_utf8(arena, text);
 }
 
 static void put(Sheet *sheet, const char *title, const char *cell) {

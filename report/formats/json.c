@@ -26,7 +26,7 @@ static unsigned awkward_character(const unsigned char *at, int *length) {
 }
 
 static void write_string(const Json *json, const char *string) {
-  const unsigned char *at = (const unsigned char *)unicode_text(json->out->arena, string);
+  const unsigned char *at = (const unsigned char *)string_as_utf8(json->out->arena, string);
   const unsigned char *run = at;
   text_add_char(json->out, '"');
   while (*at) {

@@ -6,67 +6,18 @@
 
 enum { SHORTEST_NAME = 24 };
 
-// East Asian scripts and emoji take two columns, and combining marks none.
-static int character_width(const char *at, int length) {
-  static const struct {
-    unsigned first, last;
-    int width;
-  } ranges[] = {
-      {0x0300, 0x036F, 0}, {0x1100, 0x115F, 2}, {0x200B, 0x200F, 0},   {0x2E80, 0xA4CF, 2},
-      {0xAC00, 0xD7A3, 2}, {0xF900, 0xFAFF, 2}, {0xFE00, 0xFE0F, 0},   {0xFE30, 0xFE6F, 2},
-      {0xFF00, 0xFF60, 2}, {0xFFE0, 0xFFE6, 2}, {0x1F300, 0x1FAFF, 2}, {0x20000, 0x3FFFD, 2},
-  };
-  unsigned code = (unsigned char)at[0] & (0xFFU >> (length + 1));
-  for (int i = 1; i < length; i++) {
-    code = code << 6 | ((unsigned char)at[i] & 0x3FU);
-  }
-  for (int i = 0; length > 1 && i < COUNT_OF(ranges); i++) {
-    if (code >= ranges[i].first && code <= ranges[i].last) {
-      return ranges[i].width;
-    }
-  }
-  return 1;
-}
-
-// Passes over as many characters as fit in `*room` columns, and takes those from it.
-static const char *advance(const char *at, int *room) {
-  while (*at) {
-    int length = 1;
-    while (((unsigned char)at[length] & 0xC0) == 0x80) {
-      length++;
-    }
-    int width = length == 1 ? 1 : character_width(at, length);
-    if (width > *room) {
-      break;
-    }
-    *room -= width;
-    at += length;
-  }
-  return at;
-}
-
-int text_width(const char *text) {
-  const char *at = text;
-  while ((signed char)*at > 0) { // Nearly all text is ASCII.
-    at++;
-  }
-  int room = INT32_MAX;
-  advance(at, &room);
-  return (int)(at - text) + (INT32_MAX - room);
-}
-
 static const char *shortened(Arena *arena, const char *text, int width) {
-  int excess = text_width(text) - width;
+  int excess = string_width(text) - width;
   if (excess <= 0 || width < 3) {
     return text;
   }
   int head = (width - 1) / 2;
-  const char *head_end = advance(text, &head);
+  const char *head_end = string_advance(text, &head);
   int gap = excess + 1 - head;
-  const char *tail = advance(head_end, &gap);
+  const char *tail = string_advance(head_end, &gap);
   if (gap > 0) { // A wide character lies across the cut.
     gap = 2;
-    tail = advance(tail, &gap);
+    tail = string_advance(tail, &gap);
   }
   return string_format(arena, "%.*s…%s", (int)(head_end - text), text, tail);
 }
@@ -92,7 +43,7 @@ static void terminal_heading(Page *page, const char *text) {
 static void terminal_line(Page *page, Tone tone, const char *text) {
   for (int indent = 0; *text; indent = INDENT_WIDTH) {
     int room = PAGE_WIDTH - indent;
-    const char *limit = advance(text, &room);
+    const char *limit = string_advance(text, &room);
     const char *end = limit;
     while (*end && *end != ' ' && end > text) {
       end--;
@@ -144,7 +95,7 @@ static void put_row(Page *page, const Table *table, const int *widths, const Tab
     int indent = c == 0 ? INDENT_WIDTH * row->indent : 0;
     const char *cell = row->cells.items[c];
     cell = kind == COLUMN_NAME ? shortened(page->arena, cell, widths[c] - indent) : cell;
-    int padding = widths[c] - indent - text_width(cell);
+    int padding = widths[c] - indent - string_width(cell);
     padding = padding < 0 ? 0 : padding;
     add_spaces(line, indent + (kind == COLUMN_NUMBER ? padding : 0));
     text_add(line, cell);

@@ -14,8 +14,5 @@ void write_html(const Tree *report, Page *page);
 // Every section that the report has, in order.
 void write_sections(const Tree *report, Page *page);
 
-// The string itself if it is UTF-8, as JSON and YAML demand, else with the stray bytes escaped.
-const char *unicode_text(Arena *arena, const char *string);
-
 // Whether JSON and YAML give each child of a list or a map a line of its own.
 bool branch_spreads(const Tree *branch, int depth);

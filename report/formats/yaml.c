@@ -69,7 +69,7 @@ static void emit_string(Yaml *yaml, const char *string) {
   if (plain_word_length(string) > 0) {
     emit_scalar(yaml, string, YAML_PLAIN_SCALAR_STYLE);
   } else {
-    emit_scalar(yaml, unicode_text(yaml->arena, string), YAML_DOUBLE_QUOTED_SCALAR_STYLE);
+    emit_scalar(yaml, string_as_utf8(yaml->arena, string), YAML_DOUBLE_QUOTED_SCALAR_STYLE);
   }
 }
 

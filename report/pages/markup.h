@@ -15,6 +15,5 @@ extern const Markup terminal_markup, markdown_markup, html_markup;
 
 // These are all in columns of a terminal.
 enum { INDENT_WIDTH = 2, COLUMN_GAP = 2 };
-int text_width(const char *text);
 // -1 for a column whose cells are all empty.
 int *table_column_widths(const Table *table);

@@ -79,10 +79,10 @@ static int column_width(const Table *table, int column) {
   int width = 0;
   for (int r = 0; r < table->rows.count; r++) {
     const TableRow *row = &table->rows.items[r];
-    int cell = text_width(cell_at(row, column)) + (column == 0 ? INDENT_WIDTH * row->indent : 0);
+    int cell = string_width(cell_at(row, column)) + (column == 0 ? INDENT_WIDTH * row->indent : 0);
     width = cell > width ? cell : width;
   }
-  int title = text_width(table->columns.items[column].title);
+  int title = string_width(table->columns.items[column].title);
   return width == 0 ? -1 : width > title ? width : title;
 }
 

@@ -84,6 +84,8 @@ static const LabelCase labels[] = {
     {"a bool in YAML", "no", "--format yaml", "- {name: \"no\", op: relu"},
     {"a number in JSON", "1e3", "--format json", "{\"name\": \"1e3\", \"op\""},
     {"wide characters in a table", "卷积层", "--cost", "Name    Op    Output  FLOPs   Share\n"},
+    {"a wide symbol in a table", "⚡", "--cost", "\n⚡     relu  4 "},
+    {"Thai vowel marks in a table", "ชั้น", "--cost", "\nชั้น     relu  4 "},
 };
 
 static void label_stays_text(void **state) {
@@ -97,7 +99,7 @@ static int widest_line(const char *text) {
   int widest = 0;
   for (size_t length; *text; text += length + 1) {
     length = strcspn(text, "\n");
-    int width = text_width(string_copy(test_arena(), text, length));
+    int width = string_width(string_copy(test_arena(), text, length));
     widest = width > widest ? width : widest;
   }
   return widest;

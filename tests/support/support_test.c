@@ -94,6 +94,49 @@ static void messages_show_the_place_and_no_control_codes(void **state) {
                                             "  hint: fix it\n");
 }
 
+typedef struct {
+  const char *name, *line; // The error is about the text between the bars.
+  const char *expected;
+} CaretCase;
+
+// The widths are those of Unicode's EastAsianWidth.txt, and 0 for combining marks.
+static const CaretCase carets[] = {
+    {"after CJK", "卷积 = |b|", "m.net:1:6: error: no\n  卷积 = b\n         ^\n"},
+    {"under CJK", "a = |卷积|", "m.net:1:5: error: no\n  a = 卷积\n      ^~~~\n"},
+    {"after an emoji", "\"⚡\" + |b|", "m.net:1:7: error: no\n  \"⚡\" + b\n         ^\n"},
+    {"after a combining mark", "e\u0301 |b|", "m.net:1:4: error: no\n  e\u0301 b\n    ^\n"},
+    {"after an escaped byte", "\x1b |b|", "m.net:1:3: error: no\n  \\x1b b\n       ^\n"},
+};
+
+static void caret_stands_under_its_text(void **state) {
+  const CaretCase *row = *state;
+  const char *first = strchr(row->line, '|');
+  int begin = (int)(first - row->line);
+  int length = (int)strcspn(first + 1, "|");
+  const char *text = string_format(test_arena(), "%.*s%.*s", begin, row->line, length, first + 1);
+  Source source = {"m.net", text, strlen(text)};
+  Diags *diags = test_diags();
+  diag_error(diags, (Span){&source, (uint32_t)begin, .end = (uint32_t)(begin + length)}, "no");
+  assert_string_equal(test_messages(diags), row->expected);
+}
+
+static void quotes_in_messages_end_with_a_whole_character(void **state) {
+  (void)state;
+  Text source = text_new(test_arena());
+  text_add(&source, "net m(x: f32[4]) { return x ");
+  text_repeat(&source, "层", 20);
+  text_add(&source, " }");
+  assert_contains(run_netc(source.bytes, "--cost").messages, "not '层层层层层层层层层层层层层'");
+}
+
+static void invalid_utf8_is_escaped(void **state) {
+  (void)state;
+  // A C1 control, an overlong slash, a surrogate, a code past U+10FFFF, and a cut sequence.
+  assert_string_equal(
+      string_printable(test_arena(), "é\xc2\x85 \xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80 层\xe5\xb1"),
+      "é\\xc2\\x85 \\xc0\\xaf \\xed\\xa0\\x80 \\xf4\\x90\\x80\\x80 层\\xe5\\xb1");
+}
+
 static int files_in(const char *folder) {
   DIR *directory = opendir(folder);
   int count = -2;
@@ -211,10 +254,12 @@ int main(void) {
       cmocka_unit_test(wide_integers_follow_python_and_never_wrap),
       cmocka_unit_test(suggestions_are_near_or_absent),
       cmocka_unit_test(messages_show_the_place_and_no_control_codes),
+      cmocka_unit_test(quotes_in_messages_end_with_a_whole_character),
+      cmocka_unit_test(invalid_utf8_is_escaped),
       cmocka_unit_test(a_failed_write_leaves_the_old_file_whole),
       cmocka_unit_test(writing_keeps_links_and_permissions),
   };
-  return cmocka_run_group_tests(tests, NULL, NULL) + run_rows(text_decodes, encodings) +
-         run_rows(pasted_text_is_retyped, pasted_texts) +
+  return cmocka_run_group_tests(tests, NULL, NULL) + run_rows(caret_stands_under_its_text, carets) +
+         run_rows(text_decodes, encodings) + run_rows(pasted_text_is_retyped, pasted_texts) +
          run_rows(foreign_file_is_named, foreign_files);
 }
