@@ -21,7 +21,7 @@ LLVM_FLAGS = -isystem $(shell $(LLVM_CONFIG) --includedir)
 COMPILE = $(CC) $(SOURCE_FLAGS) -Wall -Wextra -Werror -fPIC -fvisibility=hidden \
           -ffunction-sections -fdata-sections $(OPT) $(SANITIZER_FLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(OPT) $(SANITIZER_FLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
-LDLIBS += -lutf8proc -lyaml -ljansson -lz -lm -ldl -pthread
+LDLIBS += -lutf8proc -lyaml -lyajl -lz -lm -ldl -pthread
 
 files_in = $(sort $(shell find $(wildcard $(1)) /dev/null -type f -name '$(2)'))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(patsubst $(BUILD)/%,%,$(1)))

@@ -37,16 +37,16 @@ const Graph *session_graph_to_run(Session *session, const Graph *model, const Ba
   return *backward ? (*backward)->graph : NULL;
 }
 
-Format session_format(const Session *session) {
+ReportFormat session_format(const Session *session) {
   const Options *options = &session->options;
   static const struct {
     const char *extension;
-    Format format;
+    ReportFormat format;
   } extensions[] = {{".yaml", FORMAT_YAML}, {".yml", FORMAT_YAML},         {".json", FORMAT_JSON},
                     {".csv", FORMAT_CSV},   {".md", FORMAT_MARKDOWN},      {".html", FORMAT_HTML},
                     {".htm", FORMAT_HTML},  {".markdown", FORMAT_MARKDOWN}};
   if (options->format) {
-    return (Format)choice_index(format_choices, options->format);
+    return (ReportFormat)choice_index(format_choices, options->format);
   }
   for (int i = 0; options->output_file && i < COUNT_OF(extensions); i++) {
     if (path_has_extension(options->output_file, extensions[i].extension)) {

@@ -55,7 +55,7 @@ ModelRequest session_request(Session *session);
 // Whether its extension is that of a file of tensors.
 bool is_named_for_tensors(const char *path);
 // From --format, or else from the extension of the -o file.
-Format session_format(const Session *session);
+ReportFormat session_format(const Session *session);
 // From --cpu and --threads.
 bool session_target(Session *session, Target *target);
 BackwardRequest session_backward_request(const Session *session);

@@ -1,7 +1,7 @@
 // Finds the tensors that `--weights` names: one file, the shards of an index, or a model's folder.
 #include "formats/stored.h"
 
-#include "support/json.h"
+#include "formats/json.h"
 #include "support/map.h"
 
 #include <string.h>
@@ -22,25 +22,23 @@ static bool read_one_file(Arena *arena, const char *path, TensorList *tensors, D
 static bool read_shards(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
                         const Limits *limits) {
   Span place = span_of_file(diags->arena, path);
-  const Source *source = file_read_text(arena, diags, limits, path);
-  json_t *index = source ? json_parse(arena, (Bytes){(const uint8_t *)source->text, source->length},
-                                      "the index", place, diags)
-                         : NULL;
+  const Source *source = file_read_text(diags->arena, diags, limits, path);
+  const Tree *index =
+      source ? json_read(arena, diags, source, (JsonRules){.subject = "the index"}) : NULL;
   if (!index) {
     return false;
   }
-  json_t *weight_map = json_object_get(index, "weight_map");
-  if (!json_is_object(weight_map)) {
+  const Tree *weight_map = tree_get_kind(index, "weight_map", TREE_MAP);
+  if (!weight_map) {
     return diag_fail(diags, place,
                      "this has no weight_map, so it is no index of safetensors shards");
   }
   Map shards_read = {0};
-  for (void *at = json_object_iter(weight_map); at; at = json_object_iter_next(weight_map, at)) {
-    const char *shard = json_string_value(json_object_iter_value(at));
+  for (const Tree *entry = weight_map->first; entry; entry = entry->next) {
+    const char *shard = entry->kind == TREE_STRING ? entry->string : NULL;
     if (!shard || strchr(shard, '/')) {
       return diag_fail(diags, place,
-                       "the shard of '%s' must be the name of a file beside the index",
-                       json_object_iter_key(at));
+                       "the shard of '%s' must be the name of a file beside the index", entry->key);
     }
     if (!map_get(&shards_read, shard)) {
       map_put(arena, &shards_read, shard, shard);

@@ -1,15 +1,13 @@
-// Reads YAML or JSON into a tree that remembers where each part stood.
+// A document is a tree that was read from YAML or JSON, and remembers where each part stood.
 #pragma once
 
 #include "support/diag.h"
 #include "support/tree.h"
 
-// Null after an error. An empty file gives a null node. Plain scalars take the types of YAML's core
-// schema, with decimal integers of up to 128 bits. Repeated keys, aliases and a second document are
-// errors.
+// For a file that may be YAML or JSON. Null after an error.
 Tree *document_read(Arena *arena, Diags *diags, const Source *source);
 
-// These are only for nodes that `document_read` made.
+// These are only for nodes that were read.
 Span document_span(const Source *source, const Tree *node);
 Span document_key_span(const Source *source, const Tree *node);
 // A string's value, or any other scalar as it was written.

@@ -3,7 +3,7 @@
 //   {"fc.bias": {"dtype": "F32", "shape": [10], "data_offsets": [0, 40]}, …}
 #include "formats/stored.h"
 
-#include "support/json.h"
+#include "formats/json.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,38 +17,36 @@ static const char *const type_names[DTYPE_COUNT] = {
     [DTYPE_BOOL] = "BOOL",
 };
 
-static bool read_dtype(const FileReader *reader, const json_t *entry, DType *dtype) {
-  const char *name = json_string_value(json_object_get(entry, "dtype"));
-  for (int i = 0; name && i < DTYPE_COUNT; i++) {
+static bool read_dtype(const FileReader *reader, const Tree *entry, DType *dtype) {
+  const char *name = tree_get_string(entry, "dtype");
+  for (int i = 0; i < DTYPE_COUNT; i++) {
     if (type_names[i] && string_equal(name, type_names[i])) {
       *dtype = (DType)i;
       return true;
     }
   }
-  return name ? diag_fail(reader->diags, reader->place,
-                          "its type, %.20s, is not one that netc reads", name)
-              : diag_fail(reader->diags, reader->place, "the header gives it no dtype");
+  return *name ? diag_fail(reader->diags, reader->place, "its type, %s, is not one that netc reads",
+                           string_head(reader->arena, name, 20))
+               : diag_fail(reader->diags, reader->place, "the header gives it no dtype");
 }
 
-static bool read_sizes(const FileReader *reader, const json_t *entry, const char *key,
-                       Shape *sizes) {
-  const json_t *list = json_object_get(entry, key);
-  size_t count = json_array_size(list);
+static bool read_sizes(const FileReader *reader, const Tree *entry, const char *key, Shape *sizes) {
+  const Tree *list = tree_get_kind(entry, key, TREE_LIST);
+  int count = list ? list->count : 0;
   if (!limit_check(reader->limits, LIMIT_RANK, count, reader->diags, reader->place)) {
     return false;
   }
   Size *items = NEW_ARRAY(reader->arena, Size, count);
-  bool valid = json_is_array(list);
-  for (size_t i = 0; i < count; i++) {
-    const json_t *item = json_array_get(list, i);
-    items[i] = size_of(json_integer_value(item));
-    valid = valid && json_is_integer(item) && items[i].value >= 0;
+  *sizes = (Shape){count, items};
+  bool valid = list != NULL;
+  for (const Tree *item = tree_first(list); item && valid; item = item->next) {
+    valid = item->kind == TREE_INTEGER && item->integer >= 0 && wide_fits_int64(item->integer);
+    *items++ = size_of(valid ? item->integer : 0);
   }
-  *sizes = (Shape){(int)count, items};
   return valid || diag_fail(reader->diags, reader->place, "its %s must be a list of sizes", key);
 }
 
-static bool read_tensor(const FileReader *reader, const json_t *entry, Bytes data, Tensor *tensor) {
+static bool read_tensor(const FileReader *reader, const Tree *entry, Bytes data, Tensor *tensor) {
   Shape range = {0};
   if (!read_dtype(reader, entry, &tensor->type.dtype) ||
       !read_sizes(reader, entry, "shape", &tensor->type.shape) ||
@@ -97,6 +95,21 @@ static bool check_coverage(const FileReader *reader, NamedTensor *tensors, int c
                    wide_grouped_text(reader->arena, data.data + data.size - next));
 }
 
+// The file is binary, so a fault's place is a byte of the header and not a line.
+static const Tree *read_header(const FileReader *reader, Bytes header) {
+  Source source = {"", string_copy(reader->arena, (const char *)header.data, header.size),
+                   header.size};
+  Diags faults = {.arena = reader->arena};
+  const Tree *entries =
+      json_read(reader->arena, &faults, &source, (JsonRules){.subject = "the header"});
+  if (!entries) {
+    const Diagnostic *fault = diag_last(&faults);
+    diag_error(reader->diags, reader->place, "%s, at byte %u", fault->message,
+               fault->span.begin + 1);
+  }
+  return entries;
+}
+
 bool safetensors_parse(Arena *arena, const char *path, Bytes bytes, TensorList *tensors,
                        Diags *diags, const Limits *limits) {
   FileReader reader = file_reader_new(arena, path, diags, limits);
@@ -111,17 +124,16 @@ bool safetensors_parse(Arena *arena, const char *path, Bytes bytes, TensorList *
     return diag_fail(diags, reader.place, "the file is truncated within its header");
   }
   Bytes data = {bytes.data + LENGTH_BYTES + length, bytes.size - LENGTH_BYTES - length};
-  json_t *header = json_parse(arena, (Bytes){bytes.data + LENGTH_BYTES, length}, "the header",
-                              reader.place, diags);
+  const Tree *header = read_header(&reader, (Bytes){bytes.data + LENGTH_BYTES, length});
   if (!header) {
     return false;
   }
   TensorList found = {0};
-  for (void *at = json_object_iter(header); at; at = json_object_iter_next(header, at)) {
-    NamedTensor named = {.name = json_object_iter_key(at)};
+  for (const Tree *entry = header->first; entry; entry = entry->next) {
+    NamedTensor named = {.name = entry->key};
     if (!string_equal(named.name, "__metadata__")) {
       FileReader within = file_reader_for(&reader, named.name);
-      if (!read_tensor(&within, json_object_iter_value(at), data, &named.tensor)) {
+      if (!read_tensor(&within, entry, data, &named.tensor)) {
         return false;
       }
       list_push(arena, &found, named);
@@ -131,23 +143,22 @@ bool safetensors_parse(Arena *arena, const char *path, Bytes bytes, TensorList *
   return check_coverage(&reader, found.items, found.count, data);
 }
 
-static void add_json_string(Text *text, const char *string) {
-  text_add_char(text, '"');
-  for (const char *c = string; *c; c++) {
-    if ((uint8_t)*c < ' ' || *c == '"' || *c == '\\') {
-      text_printf(text, "\\u%04x", *c);
-    } else {
-      text_add_char(text, *c);
-    }
+static void describe_tensor(Tree *entry, Tensor tensor, size_t offset) {
+  tree_add_string(entry, "dtype", type_names[tensor.type.dtype]);
+  Tree *shape = tree_add_list(entry, "shape");
+  for (int axis = 0; axis < tensor.type.shape.rank; axis++) {
+    tree_add_integer(shape, NULL, shape_extent(tensor.type.shape, axis));
   }
-  text_add_char(text, '"');
+  Tree *range = tree_add_list(entry, "data_offsets");
+  tree_add_integer(range, NULL, offset);
+  tree_add_integer(range, NULL, offset + tensor_bytes(tensor));
 }
 
 bool safetensors_write(Arena *arena, const char *path, const TensorList *tensors, Diags *diags) {
   enum { HEADER_PARTS = 2 };
   Bytes *parts = NEW_ARRAY(arena, Bytes, HEADER_PARTS + tensors->count);
-  Text header = text_new(arena);
-  text_add(&header, "{\"__metadata__\":{\"format\":\"pt\"}");
+  Tree *entries = tree_new(arena);
+  tree_add_string(tree_add_map(entries, "__metadata__"), "format", "pt");
   size_t offset = 0;
   for (int i = 0; i < tensors->count; i++) {
     Tensor tensor = tensors->items[i].tensor;
@@ -155,15 +166,12 @@ bool safetensors_write(Arena *arena, const char *path, const TensorList *tensors
       tensor = tensor_convert(arena, tensor, dtype_at_run_time(tensor.type.dtype));
     }
     size_t size = tensor_bytes(tensor);
-    text_add_char(&header, ',');
-    add_json_string(&header, tensors->items[i].name);
-    text_printf(&header, ":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
-                type_names[tensor.type.dtype], shape_text(arena, tensor.type.shape), offset,
-                offset + size);
+    describe_tensor(tree_add_map(entries, tensors->items[i].name), tensor, offset);
     parts[HEADER_PARTS + i] = (Bytes){tensor.data, size};
     offset += size;
   }
-  text_add_char(&header, '}');
+  Text header = text_new(arena);
+  json_write(entries, (JsonStyle){.one_line = true}, &header);
   text_repeat(&header, " ", (int)(-header.length % LENGTH_BYTES)); // Aligns the data.
   uint64_t length = header.length;
   parts[0] = (Bytes){(const uint8_t *)&length, sizeof length};

@@ -1,29 +1,15 @@
-// libyaml's parser gives events, and a recursive descent of bounded depth builds the tree. JSON is
-// read as the YAML that it is, which keeps integers past 64 bits exact.
-#include "formats/document.h"
-
-#include "support/map.h"
+// libyaml's parser gives events, and knows no types: plain scalars get theirs here.
+#include "formats/document_builder.h"
+#include "formats/yaml.h"
+#include "support/file.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <yaml.h>
 
-enum { MAX_DEPTH = 64, KEYS_WORTH_AN_INDEX = 24 };
-
 typedef struct {
-  uint32_t begin, end;
-} Range;
-
-typedef struct {
-  Tree tree;
-  Range key, value;
-} Placed;
-
-typedef struct {
-  Arena *arena;
-  Diags *diags;
-  const Source *source;
+  DocumentBuilder builder;
   yaml_parser_t parser;
   yaml_event_t event;
   size_t characters, bytes; // One place in the source, measured both ways.
@@ -35,38 +21,16 @@ static void delete_parser(void *context) {
   yaml_parser_delete(&reader->parser);
 }
 
-static bool continues_character(const Reader *reader) {
-  return reader->bytes < reader->source->length &&
-         utf8_is_continuation(reader->source->text[reader->bytes]);
-}
-
 // libyaml counts characters, and spans count bytes. Successive marks lie close together.
 static uint32_t byte_offset(Reader *reader, yaml_mark_t mark) {
-  for (; reader->characters < mark.index && reader->bytes < reader->source->length;
-       reader->characters++) {
-    do {
-      reader->bytes++;
-    } while (continues_character(reader));
+  const Source *source = reader->builder.source;
+  while (reader->characters < mark.index && reader->bytes < source->length) {
+    reader->characters += !utf8_is_continuation(source->text[++reader->bytes]);
   }
-  for (; reader->characters > mark.index && reader->bytes > 0; reader->characters--) {
-    do {
-      reader->bytes--;
-    } while (reader->bytes > 0 && continues_character(reader));
+  while (reader->characters > mark.index && reader->bytes > 0) {
+    reader->characters -= !utf8_is_continuation(source->text[--reader->bytes]);
   }
   return (uint32_t)reader->bytes;
-}
-
-static Range event_range(Reader *reader) {
-  uint32_t begin = byte_offset(reader, reader->event.start_mark);
-  return (Range){begin, byte_offset(reader, reader->event.end_mark)};
-}
-
-static Span span_of(const Source *source, Range range) {
-  return (Span){.source = source, .begin = range.begin, .end = range.end};
-}
-
-static bool fail(Reader *reader, const char *message) {
-  return diag_fail(reader->diags, span_of(reader->source, event_range(reader)), "%s", message);
 }
 
 static bool next_event(Reader *reader) {
@@ -75,14 +39,16 @@ static bool next_event(Reader *reader) {
   if (yaml_parser_parse(parser, &reader->event)) {
     return true;
   }
+  Arena *arena = reader->builder.arena;
   if (parser->error == YAML_MEMORY_ERROR) {
-    arena_out_of_memory(reader->arena);
+    arena_out_of_memory(arena);
   }
   uint32_t at = parser->error == YAML_READER_ERROR ? (uint32_t)parser->problem_offset
                                                    : byte_offset(reader, parser->problem_mark);
-  return diag_fail(reader->diags, span_of(reader->source, (Range){at, at}),
-                   "this is not YAML or JSON: %s%s%s", parser->problem, parser->context ? " " : "",
-                   parser->context ? parser->context : "");
+  return document_fail(&reader->builder, (ByteRange){at, at},
+                       string_format(arena, "this is not YAML or JSON: %s%s%s", parser->problem,
+                                     parser->context ? " " : "",
+                                     parser->context ? parser->context : ""));
 }
 
 static bool is_one_of(const char *text, const char *a, const char *b, const char *c) {
@@ -104,7 +70,7 @@ static bool parse_real(const char *text, double *real) {
 }
 
 static const char *scalar_text(const Reader *reader) {
-  return string_copy(reader->arena, (const char *)reader->event.data.scalar.value,
+  return string_copy(reader->builder.arena, (const char *)reader->event.data.scalar.value,
                      reader->event.data.scalar.length);
 }
 
@@ -128,154 +94,85 @@ static void read_scalar(const Reader *reader, Tree *tree) {
   }
 }
 
-static const Tree *earlier_entry(Arena *arena, const Tree *map, Map *index, const char *key) {
-  if (map->count < KEYS_WORTH_AN_INDEX) {
-    return tree_get(map, key);
-  }
-  for (const Tree *entry = index->count ? map->last : map->first; entry; entry = entry->next) {
-    map_put(arena, index, entry->key, entry);
-  }
-  return map_get(index, key);
-}
-
-static bool read_key(Reader *reader, const Tree *map, Map *index, Placed *entry) {
-  if (reader->event.type != YAML_SCALAR_EVENT) {
-    return fail(reader, "a key must be a name");
-  }
-  entry->tree.key = scalar_text(reader);
-  entry->key = event_range(reader);
-  const Tree *earlier = earlier_entry(reader->arena, map, index, entry->tree.key);
-  if (earlier) {
-    Diagnostic *error = diag_error(reader->diags, span_of(reader->source, entry->key),
-                                   "the key '%s' is given twice", entry->tree.key);
-    diag_see_also(error, document_key_span(reader->source, earlier), "it is first given here");
-    return false;
-  }
-  return next_event(reader);
-}
-
-static bool read_node(Reader *reader, Placed *node, int depth);
-
-static bool read_children(Reader *reader, Tree *parent, int depth) {
-  Map index = {0};
-  while (next_event(reader)) {
-    if (reader->event.type == YAML_MAPPING_END_EVENT ||
-        reader->event.type == YAML_SEQUENCE_END_EVENT) {
-      return true;
-    }
-    Placed *child = NEW(reader->arena, Placed);
-    if ((parent->kind == TREE_MAP && !read_key(reader, parent, &index, child)) ||
-        !read_node(reader, child, depth + 1)) {
-      return false;
-    }
-    tree_append(parent, &child->tree);
-  }
-  return false;
-}
-
-static bool read_node(Reader *reader, Placed *node, int depth) {
-  node->tree.arena = reader->arena;
-  node->value = event_range(reader);
-  if (reader->event.type == YAML_SCALAR_EVENT) {
-    read_scalar(reader, &node->tree);
+static bool take_event(Reader *reader) {
+  DocumentBuilder *builder = &reader->builder;
+  yaml_event_type_t type = reader->event.type;
+  uint32_t begin = byte_offset(reader, reader->event.start_mark);
+  ByteRange range = {begin, byte_offset(reader, reader->event.end_mark)};
+  if (type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT) {
+    document_close(builder);
     return true;
   }
-  if (reader->event.type == YAML_ALIAS_EVENT) {
-    return fail(reader, "netc does not follow YAML aliases: write the value out");
+  if (document_wants_key(builder)) {
+    return type == YAML_SCALAR_EVENT ? document_add_key(builder, scalar_text(reader), range)
+                                     : document_fail(builder, range, "a key must be a name");
   }
-  if (depth == MAX_DEPTH) {
-    return fail(reader,
-                string_format(reader->arena, "this is nested more than %d deep", MAX_DEPTH));
-  }
-  node->tree.kind = reader->event.type == YAML_MAPPING_START_EVENT ? TREE_MAP : TREE_LIST;
-  return read_children(reader, &node->tree, depth);
-}
-
-// A stream and its document start together, and end together.
-static bool two_events(Reader *reader) {
-  bool first = next_event(reader);
-  return first && next_event(reader);
-}
-
-static bool read_stream(Reader *reader, Placed *root) {
-  if (!two_events(reader)) {
-    return false;
-  }
-  if (reader->event.type == YAML_STREAM_END_EVENT) {
+  switch (type) {
+  case YAML_SCALAR_EVENT:
+    read_scalar(reader, document_add_value(builder, range));
+    return true;
+  case YAML_MAPPING_START_EVENT:
+    return document_open(builder, TREE_MAP, range);
+  case YAML_SEQUENCE_START_EVENT:
+    return document_open(builder, TREE_LIST, range);
+  case YAML_ALIAS_EVENT:
+    return document_fail(builder, range, "netc does not follow YAML aliases: write the value out");
+  case YAML_DOCUMENT_START_EVENT:
+    return !builder->root ||
+           document_fail(builder, range,
+                         "a second document starts here, and the file may hold only one");
+  default:
     return true;
   }
-  if (!next_event(reader) || !read_node(reader, root, 0) || !two_events(reader)) {
-    return false;
-  }
-  return reader->event.type == YAML_STREAM_END_EVENT ||
-         fail(reader, "a second document starts here, and the file may hold only one");
 }
 
 static unsigned escaped_surrogate(const char *at, unsigned first) {
-  char digits[5] = {0};
   if (at[0] != '\\' || at[1] != 'u' || strspn(at + 2, "0123456789abcdefABCDEF") < 4) {
     return 0;
   }
-  memcpy(digits, at + 2, 4);
-  unsigned unit = (unsigned)strtoul(digits, NULL, 16);
+  unsigned unit = (unsigned)strtoul((char[]){at[2], at[3], at[4], at[5], '\0'}, NULL, 16);
   return unit >= first && unit < first + 0x400 ? unit : 0;
 }
 
-// JSON writers spell an emoji as two UTF-16 escapes, which is the one thing that YAML lacks.
-static const char *with_surrogates_joined(Arena *arena, const Source *source, size_t *length) {
-  const char *json = source->text;
-  *length = source->length;
-  if (source->length == 0 || json[0] != '{' || !memmem(json, source->length, "\\u", 2)) {
-    return json;
+// JSON that was edited into YAML, say by a comment, may still spell an emoji as two UTF-16 escapes.
+static Bytes with_surrogates_joined(Arena *arena, const Source *source) {
+  const char *text = source->text;
+  if (text[0] != '{') {
+    return (Bytes){(const uint8_t *)text, source->length};
   }
-  json = string_copy(arena, json, source->length);
   Text yaml = text_new(arena);
-  for (size_t at = 0; at < source->length;) {
-    unsigned high = escaped_surrogate(json + at, 0xD800);
-    unsigned low = high ? escaped_surrogate(json + at + 6, 0xDC00) : 0;
-    size_t step = low ? 12 : json[at] == '\\' && at + 1 < source->length ? 2 : 1;
+  for (size_t at = 0, step; at < source->length; at += step) {
+    unsigned high = escaped_surrogate(text + at, 0xD800);
+    unsigned low = high ? escaped_surrogate(text + at + 6, 0xDC00) : 0;
+    step = low ? 12 : text[at] == '\\' && at + 1 < source->length ? 2 : 1;
     if (low) {
       text_printf(&yaml, "\\U%08x", 0x10000 + ((high & 0x3FF) << 10) + (low & 0x3FF));
     } else {
-      text_add_bytes(&yaml, json + at, step);
+      text_add_bytes(&yaml, text + at, step);
     }
-    at += step;
   }
-  *length = yaml.length;
-  return yaml.bytes;
+  return text_bytes(&yaml);
 }
 
-Tree *document_read(Arena *arena, Diags *diags, const Source *source) {
+Tree *yaml_read(Arena *arena, Diags *diags, const Source *source, int max_depth) {
   Arena *scratch = arena_child(arena);
   Reader *reader = NEW(scratch, Reader);
-  *reader = (Reader){.arena = arena, .diags = diags, .source = source};
+  reader->builder = (DocumentBuilder){arena, diags, source, .max_depth = max_depth};
   arena_defer(scratch, delete_parser, reader);
   if (!yaml_parser_initialize(&reader->parser)) {
     arena_out_of_memory(arena);
   }
-  size_t length;
-  const char *text = with_surrogates_joined(scratch, source, &length);
+  Bytes text = with_surrogates_joined(scratch, source);
   yaml_parser_set_encoding(&reader->parser, YAML_UTF8_ENCODING);
-  yaml_parser_set_input_string(&reader->parser, (const unsigned char *)text, length);
-  Placed *root = NEW(arena, Placed);
-  root->tree.arena = arena;
-  bool ok = read_stream(reader, root);
-  arena_free(scratch);
-  return ok ? &root->tree : NULL;
-}
-
-Span document_span(const Source *source, const Tree *node) {
-  return span_of(source, ((const Placed *)node)->value);
-}
-
-Span document_key_span(const Source *source, const Tree *node) {
-  return span_of(source, ((const Placed *)node)->key);
-}
-
-const char *document_scalar_text(const Source *source, const Tree *node) {
-  if (node->kind == TREE_STRING) {
-    return node->string;
+  yaml_parser_set_input_string(&reader->parser, text.data, text.size);
+  bool ok = true;
+  while (ok && reader->event.type != YAML_STREAM_END_EVENT) {
+    ok = next_event(reader) && take_event(reader);
   }
-  Range range = ((const Placed *)node)->value;
-  return string_copy(node->arena, source->text + range.begin, range.end - range.begin);
+  if (ok && !reader->builder.root) {
+    document_add_value(&reader->builder, (ByteRange){0});
+  }
+  Tree *root = ok ? reader->builder.root : NULL;
+  arena_free(scratch);
+  return root;
 }

@@ -1,4 +1,4 @@
-// What the keys of a report's figures mean to a reader.
+// What a report's figures mean to a reader, and how they are spelt.
 #pragma once
 
 #include "support/tree.h"
@@ -21,3 +21,12 @@ const char *figure_brief_text(Arena *arena, const char *key, const Tree *figure)
 const char *amount_brief_text(Arena *arena, const char *key, Wide amount);
 // True if it is there and is not 0.
 bool figure_is_set(const Tree *figure);
+
+// "25,557,032" for an integer, else as `tree_text`.
+const char *figure_text(Arena *arena, const Tree *figure);
+// "1×3×224×224"
+const char *dims_text(Arena *arena, const Tree *shape);
+// "batch=1, size=224"
+const char *settings_text(Arena *arena, const Tree *settings);
+// "12.5%", or nothing if `whole` is 0.
+const char *share_text(Arena *arena, double part, double whole);

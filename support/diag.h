@@ -7,7 +7,7 @@
 
 typedef struct {
   const char *path;
-  const char *text; // UTF-8; null for a binary file.
+  const char *text; // UTF-8, with a zero after its end; null for a binary file.
   size_t length;
 } Source;
 

@@ -93,28 +93,28 @@ Tree *tree_get(const Tree *map, const char *key) {
   return child;
 }
 
-static const Tree *get_kind(const Tree *map, const char *key, TreeKind kind) {
+const Tree *tree_get_kind(const Tree *map, const char *key, TreeKind kind) {
   const Tree *child = tree_get(map, key);
   return child && child->kind == kind ? child : NULL;
 }
 
 Wide tree_get_integer(const Tree *map, const char *key) {
-  const Tree *child = get_kind(map, key, TREE_INTEGER);
+  const Tree *child = tree_get_kind(map, key, TREE_INTEGER);
   return child ? child->integer : 0;
 }
 
 double tree_get_number(const Tree *map, const char *key) {
-  const Tree *child = get_kind(map, key, TREE_REAL);
+  const Tree *child = tree_get_kind(map, key, TREE_REAL);
   return child ? child->real : (double)tree_get_integer(map, key);
 }
 
 const char *tree_get_string(const Tree *map, const char *key) {
-  const Tree *child = get_kind(map, key, TREE_STRING);
+  const Tree *child = tree_get_kind(map, key, TREE_STRING);
   return child ? child->string : "";
 }
 
 bool tree_get_bool(const Tree *map, const char *key) {
-  const Tree *child = get_kind(map, key, TREE_BOOL);
+  const Tree *child = tree_get_kind(map, key, TREE_BOOL);
   return child && child->truth;
 }
 

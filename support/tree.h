@@ -52,6 +52,8 @@ void tree_append(Tree *parent, Tree *child);
 
 // Null if `map` is null or lacks the key.
 Tree *tree_get(const Tree *map, const char *key);
+// Also null if the child is of another kind.
+const Tree *tree_get_kind(const Tree *map, const char *key, TreeKind kind);
 // A number or a string under `key`; 0 or "" if there is none.
 double tree_get_number(const Tree *map, const char *key);
 const char *tree_get_string(const Tree *map, const char *key);
@@ -68,3 +70,7 @@ static inline bool tree_is_branch(const Tree *tree) {
 
 // On one line, without quotes: "12", "relu", "[1, 3]", "{a: 1}". "" for a null pointer.
 const char *tree_text(Arena *arena, const Tree *tree);
+
+// Whether a list or a map that is neither empty nor the root is written with a line for each child.
+// The root's children have depth 1.
+typedef bool BlockStyleRule(const Tree *branch, int depth);

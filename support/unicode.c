@@ -8,11 +8,6 @@
 
 enum { LONGEST_SEQUENCE = 4 };
 
-typedef struct {
-  int32_t code; // -1 for a byte that is not valid.
-  int length;
-} Character;
-
 static inline Character character_at(const char *bytes, size_t available) {
   if ((uint8_t)*bytes < 0x80) {
     return (Character){*bytes, 1};
@@ -22,7 +17,7 @@ static inline Character character_at(const char *bytes, size_t available) {
   return length > 0 ? (Character){code, length} : (Character){-1, 1};
 }
 
-static inline Character first_character(const char *string) {
+Character string_first_character(const char *string) {
   return character_at(string, (uint8_t)*string < 0x80 ? 1 : strnlen(string, LONGEST_SEQUENCE));
 }
 
@@ -46,7 +41,7 @@ bool utf8_is_continuation(char byte) {
 const char *string_advance(const char *string, int *room) {
   int left = *room;
   while (*string) {
-    Character next = first_character(string);
+    Character next = string_first_character(string);
     int width = next.length == 1 ? 1 : utf8proc_charwidth(next.code);
     if (width > left) {
       break;
@@ -70,7 +65,7 @@ int string_width(const char *string) {
 
 static size_t printable_length(const char *string) {
   for (const char *at = string;;) {
-    Character next = first_character(at);
+    Character next = string_first_character(at);
     if (next.code < ' ' || (next.code >= 0x7f && next.code < 0xa0)) {
       return (size_t)(at - string);
     }

@@ -4,6 +4,14 @@
 
 #include "support/arena.h"
 
+typedef struct {
+  int32_t code; // -1 for a byte that is not valid.
+  int length;
+} Character;
+
+// At the end of the string, its code is 0.
+Character string_first_character(const char *string);
+
 // The length of the valid UTF-8 sequence at `bytes`, or 0.
 int utf8_sequence_length(const char *bytes, size_t available);
 // How many bytes at the start are valid UTF-8.

@@ -129,7 +129,7 @@ static Status write_report(Netc *netc, Session *session, void *context) {
       !options_set(&session->options, session->arena, "--format", context, session->diags)) {
     return STATUS_BAD_USAGE;
   }
-  Style style = {(Format)choice_index(format_choices, context), (int)session->options.depth,
+  Style style = {(ReportFormat)choice_index(format_choices, context), (int)session->options.depth,
                  session->color};
   report_write(netc->loaded.session.report, &style, &session->output);
   return STATUS_OK;

@@ -2,9 +2,9 @@
 //
 // A family is a table from configuration keys to params, with the defaults that `transformers`
 // gives absent keys. The first of `architectures` picks the head. The user's `-D`s come last.
+#include "formats/json.h"
 #include "frontend/net/evaluator.h"
 
-#include <jansson.h>
 #include <math.h>
 
 typedef enum { KEY_COUNT, KEY_COUNT_OR_NULL, KEY_NUMBER, KEY_FLAG, KEY_ACTIVATION } KeyKind;
@@ -127,7 +127,7 @@ static const Define activations[] = {
 typedef struct {
   ModelRequest request;
   Span file;
-  const json_t *root;
+  const Tree *root;
 } Config;
 
 static void set(Config *config, const char *param, const char *value) {
@@ -135,30 +135,36 @@ static void set(Config *config, const char *param, const char *value) {
 }
 
 // Null if the value is not of that kind.
-static const char *value_text(Arena *arena, const json_t *value, KeyKind kind) {
+static const char *value_text(Arena *arena, const Tree *value, KeyKind kind) {
   if (kind == KEY_FLAG) {
-    return !json_is_boolean(value) ? NULL : json_is_true(value) ? "true" : "false";
+    return value->kind == TREE_BOOL ? tree_text(arena, value) : NULL;
   }
   if (kind == KEY_ACTIVATION) {
-    for (int i = 0; json_is_string(value) && i < COUNT_OF(activations); i++) {
-      if (string_equal(json_string_value(value), activations[i].name)) {
+    for (int i = 0; value->kind == TREE_STRING && i < COUNT_OF(activations); i++) {
+      if (string_equal(value->string, activations[i].name)) {
         return activations[i].value;
       }
     }
     return NULL;
   }
-  double number = json_number_value(value);
+  if (value->kind != TREE_INTEGER && value->kind != TREE_REAL) {
+    return NULL;
+  }
+  double number = value->kind == TREE_REAL ? value->real : (double)value->integer;
   if (number >= 1 && number < 0x1p53 && number == floor(number)) {
     return wide_text(arena, (Wide)number);
   }
-  return kind == KEY_NUMBER && json_is_number(value) ? datum_describe(arena, datum_real(number))
-                                                     : NULL;
+  return kind == KEY_NUMBER ? datum_describe(arena, datum_real(number)) : NULL;
 }
 
 // Newer versions of `transformers` write `rope_theta` inside `rope_parameters`.
-static const json_t *find_key(const Config *config, const char *key) {
-  const json_t *value = json_object_get(config->root, key);
-  return value ? value : json_object_get(json_object_get(config->root, "rope_parameters"), key);
+static const Tree *holder_of(const Config *config, const char *key) {
+  return tree_get(config->root, key) ? config->root : tree_get(config->root, "rope_parameters");
+}
+
+// Null unless the key is there, with a value of that kind.
+static const Tree *find_key(const Config *config, const char *key, TreeKind kind) {
+  return tree_get_kind(holder_of(config, key), key, kind);
 }
 
 static bool read_key(Config *config, const Key *key) {
@@ -168,8 +174,8 @@ static bool read_key(Config *config, const Key *key) {
       [KEY_NUMBER] = "a number",
       [KEY_FLAG] = "true or false",
       [KEY_ACTIVATION] = "silu, relu, gelu, gelu_new, gelu_pytorch_tanh, tanh or mish"};
-  const json_t *value = find_key(config, key->key);
-  if (value ? json_is_null(value) && key->kind == KEY_COUNT_OR_NULL : !key->absent) {
+  const Tree *value = tree_get(holder_of(config, key->key), key->key);
+  if (value ? value->kind == TREE_NULL && key->kind == KEY_COUNT_OR_NULL : !key->absent) {
     return true;
   }
   const char *text = value ? value_text(config->request.arena, value, key->kind) : key->absent;
@@ -183,8 +189,8 @@ static bool read_key(Config *config, const Key *key) {
 
 static bool choose_head(Config *config, const Family *family) {
   Arena *arena = config->request.arena;
-  const char *name =
-      json_string_value(json_array_get(json_object_get(config->root, "architectures"), 0));
+  const Tree *first = tree_first(tree_get_kind(config->root, "architectures", TREE_LIST));
+  const char *name = first && first->kind == TREE_STRING ? first->string : NULL;
   StringList known = {0};
   for (const Head *head = family->heads; head->suffix; head++) {
     if (!name || string_ends_with(name, head->suffix)) {
@@ -201,11 +207,11 @@ static bool choose_head(Config *config, const Family *family) {
 
 static const Family *find_family(const Config *config) {
   Arena *arena = config->request.arena;
-  const char *type = json_string_value(json_object_get(config->root, "model_type"));
+  const Tree *type = tree_get_kind(config->root, "model_type", TREE_STRING);
   const char *known[COUNT_OF(families)];
   for (int i = 0; i < COUNT_OF(families); i++) {
     known[i] = families[i].model_type;
-    if (type && string_equal(type, known[i])) {
+    if (type && string_equal(type->string, known[i])) {
       return &families[i];
     }
   }
@@ -215,9 +221,9 @@ static const Family *find_family(const Config *config) {
                "this is not a Hugging Face config.json: it has no \"model_type\"");
     return NULL;
   }
-  Diagnostic *error =
-      diag_error(diags, config->file, "the family '%s' is not supported; these are: %s",
-                 string_printable(arena, type), string_join(arena, known, COUNT_OF(known), ", "));
+  Diagnostic *error = diag_error(
+      diags, config->file, "the family '%s' is not supported; these are: %s",
+      string_printable(arena, type->string), string_join(arena, known, COUNT_OF(known), ", "));
   diag_hint(error, "export the model to ONNX, or write it in .net");
   return NULL;
 }
@@ -225,17 +231,18 @@ static const Family *find_family(const Config *config) {
 // Refuses what would change the counts, and notes what would only change the values.
 static bool check_variants(const Config *config) {
   Diags *diags = config->request.diags;
-  const char *positions = json_string_value(find_key(config, "position_embedding_type"));
-  if (json_is_true(find_key(config, "add_cross_attention"))) {
+  const Tree *positions = find_key(config, "position_embedding_type", TREE_STRING);
+  const Tree *cross_attention = find_key(config, "add_cross_attention", TREE_BOOL);
+  if (cross_attention && cross_attention->truth) {
     return diag_fail(diags, config->file, "\"add_cross_attention\" is not supported");
   }
-  if (positions && !string_equal(positions, "absolute")) {
+  if (positions && !string_equal(positions->string, "absolute")) {
     return diag_fail(diags, config->file,
                      "only the \"position_embedding_type\" absolute is supported");
   }
-  const char *rope = json_string_value(find_key(config, "rope_type"));
-  if (json_is_object(find_key(config, "rope_scaling")) ||
-      (rope && !string_equal(rope, "default"))) {
+  const Tree *rope = find_key(config, "rope_type", TREE_STRING);
+  if (find_key(config, "rope_scaling", TREE_MAP) ||
+      (rope && !string_equal(rope->string, "default"))) {
     diag_note(diags, config->file, "rope scaling is left out, which changes values but no count");
   }
   return true;
@@ -251,54 +258,37 @@ static Wide size_setting(const Graph *graph, const char *name) {
 }
 
 static void note_sliding_window(const Config *config, const Graph *graph) {
-  long long window = json_integer_value(find_key(config, "sliding_window"));
-  if (window > 0 && !json_is_false(find_key(config, "use_sliding_window")) &&
+  Wide window = tree_get_integer(holder_of(config, "sliding_window"), "sliding_window");
+  const Tree *is_used = find_key(config, "use_sliding_window", TREE_BOOL);
+  if (window > 0 && (!is_used || is_used->truth) &&
       size_setting(graph, "past") + size_setting(graph, "seq") > window) {
     diag_note(config->request.diags, config->file,
-              "attention and its cache cover all positions, not the sliding window of %lld",
-              window);
+              "attention and its cache cover all positions, not the sliding window of %s",
+              wide_text(config->request.arena, window));
   }
 }
 
 // What the configuration says only indirectly.
 static void set_derived(Config *config, const Family *family) {
   Arena *arena = config->request.arena;
-  size_t labels = json_object_size(find_key(config, "id2label"));
-  if (labels && family->heads != decoder_heads) {
-    set(config, "classes", wide_text(arena, labels));
+  const Tree *labels = find_key(config, "id2label", TREE_MAP);
+  if (tree_first(labels) && family->heads != decoder_heads) {
+    set(config, "classes", wide_text(arena, labels->count));
   }
   // The default length must fit a model with few positions.
   enum { USUAL_SEQ = 128 };
   const char *key =
       string_equal(family->model_type, "gpt2") ? "n_positions" : "max_position_embeddings";
-  json_int_t positions = json_integer_value(find_key(config, key));
+  Wide positions = tree_get_integer(holder_of(config, key), key);
   if (positions > 0 && positions < USUAL_SEQ && family->heads != vit_heads) {
     set(config, "seq", wide_text(arena, positions));
   }
 }
 
-static void release_json(void *json) {
-  json_decref(json);
-}
-
-static const json_t *parse_json(const ModelRequest *request, const Source *source) {
-  json_error_t error;
-  json_t *root = json_loadb(source->text, source->length, 0, &error);
-  if (root) {
-    arena_defer(request->arena, release_json, root);
-  } else if (json_error_code(&error) == json_error_out_of_memory) {
-    arena_out_of_memory(request->arena);
-  } else {
-    uint32_t at = error.position > 0 ? (uint32_t)error.position - 1 : 0;
-    diag_error(request->diags, (Span){source, at, .end = at}, "this is not valid JSON: %s",
-               string_printable(request->arena, error.text));
-  }
-  return root;
-}
-
 Graph *hugging_face_load(const ModelRequest *request, const Source *source) {
   Config config = {*request, span_of_file(request->arena, source->path),
-                   parse_json(request, source_retyped(request->arena, source))};
+                   json_read(request->arena, request->diags, source_retyped(request->arena, source),
+                             (JsonRules){.last_key_wins = true})};
   config.request.defines = (DefineList){0};
   const Family *family = config.root ? find_family(&config) : NULL;
   if (!family || !choose_head(&config, family) || !check_variants(&config)) {

@@ -5,7 +5,6 @@
 #include "formats/document.h"
 #include "report/checks/query.h"
 #include "report/figures.h"
-#include "report/pages/page.h"
 #include "support/file.h"
 
 enum { CONTRIBUTORS_NAMED = 3 };

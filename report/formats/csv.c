@@ -1,5 +1,5 @@
 // CSV, after RFC 4180, holds one table: the rows that the mode is about. A map within a row is
-// spread over columns with dotted names, and there is no row of totals, so that columns can be
+// flattened into columns with dotted names, and there is no row of totals, so that columns can be
 // summed.
 #include "report/figures.h"
 #include "report/formats/writers.h"
@@ -127,7 +127,8 @@ static void write_cell(const char *cell, bool last, Text *out) {
   text_add_char(out, last ? '\n' : ',');
 }
 
-void write_csv(const Tree *report, Text *out) {
+void write_csv(const Tree *report, const Style *style, Text *out) {
+  (void)style;
   Sheet sheet = {.arena = arena_child(out->arena)};
   put_report(&sheet, report);
   if (sheet.titles.count == 0) {

@@ -1,23 +1,16 @@
 // Writes a report tree in one of the output formats.
 #pragma once
 
+#include "report/style.h"
 #include "support/text.h"
 #include "support/tree.h"
 
-typedef enum {
-  FORMAT_TABLE,
-  FORMAT_YAML,
-  FORMAT_JSON,
-  FORMAT_CSV,
-  FORMAT_MARKDOWN,
-  FORMAT_HTML,
-  FORMAT_COUNT
-} Format;
-
 typedef struct {
-  Format format;
-  int depth; // Levels of names that a table shows; 0 for all.
-  bool color;
-} Style;
+  const char *name;          // As --format takes it.
+  const char *extensions[3]; // With their dots; a null ends them.
+  void (*write)(const Tree *report, const Style *style, Text *out);
+} ReportFormatDef;
+
+extern const ReportFormatDef report_formats[FORMAT_COUNT];
 
 void report_write(const Tree *report, const Style *style, Text *out);

@@ -1,7 +1,8 @@
 // One file that works offline. The sections are ordinary markup; the script of stdlib/html/ then
 // draws the op table and the plots from a copy of the report.
+#include "formats/json.h"
 #include "report/formats/writers.h"
-#include "report/pages/markup.h"
+#include "report/pages/topics/topics.h"
 #include "support/embedded.h"
 
 static const char *const tone_classes[] = {[TONE_PLAIN] = "",
@@ -59,8 +60,6 @@ static void html_table(Page *page, const Table *table, bool header) {
   text_add(out, "</tbody></table></div>");
 }
 
-const Markup html_markup = {html_heading, html_line, html_table, .tight_headings = false};
-
 static void put_assets(Text *out, const char *extension) {
   for (int i = 0; i < embedded_file_count; i++) {
     const EmbeddedFile *file = &embedded_files[i];
@@ -70,18 +69,18 @@ static void put_assets(Text *out, const char *extension) {
   }
 }
 
-void write_html(const Tree *report, Page *page) {
-  Text *out = page->out;
+void write_html(const Tree *report, const Style *style, Text *out) {
+  static const Markup markup = {html_heading, html_line, html_table, .tight_headings = false};
   const char *net = tree_get_string(report, "net");
   text_add(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
                 "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n");
-  put_element(out, "title", "", *net ? string_printable(page->arena, net) : "netc");
+  put_element(out, "title", "", *net ? string_printable(out->arena, net) : "netc");
   text_add(out, "\n<style>\n");
   put_assets(out, ".css");
-  text_printf(out, "</style>\n</head>\n<body data-depth=\"%d\">\n<main>\n", page->style->depth);
-  write_sections(report, page);
+  text_printf(out, "</style>\n</head>\n<body data-depth=\"%d\">\n<main>\n", style->depth);
+  page_write(report, style, &markup, out);
   text_add(out, "\n</main>\n<script type=\"application/json\" id=\"report\">");
-  write_script_json(report, out);
+  json_write(report, (JsonStyle){.one_line = true, .for_script = true}, out);
   text_add(out, "</script>\n<script>\n\"use strict\";\n");
   put_assets(out, ".js");
   text_add(out, "main();\n</script>\n</body>\n</html>\n");

@@ -1,6 +1,7 @@
 // Pages in GitHub's Markdown, for a pull request. Whatever could become markup, a link or a mention
 // is escaped.
-#include "report/pages/markup.h"
+#include "report/formats/writers.h"
+#include "report/pages/topics/topics.h"
 
 #include <string.h>
 
@@ -77,5 +78,8 @@ static void markdown_table(Page *page, const Table *table, bool header) {
   }
 }
 
-const Markup markdown_markup = {markdown_heading, markdown_line, markdown_table,
+void write_markdown(const Tree *report, const Style *style, Text *out) {
+  static const Markup markup = {markdown_heading, markdown_line, markdown_table,
                                 .tight_headings = false};
+  page_write(report, style, &markup, out);
+}

@@ -1,6 +1,7 @@
 // Pages for a terminal: aligned columns, wrapped lines and, if asked for, colour. Nothing depends
 // on the locale or on the terminal's size, so the text is the same everywhere.
-#include "report/pages/markup.h"
+#include "report/formats/writers.h"
+#include "report/pages/topics/topics.h"
 
 #include <string.h>
 
@@ -125,5 +126,8 @@ static void terminal_table(Page *page, const Table *table, bool header) {
   }
 }
 
-const Markup terminal_markup = {terminal_heading, terminal_line, terminal_table,
+void write_table(const Tree *report, const Style *style, Text *out) {
+  static const Markup markup = {terminal_heading, terminal_line, terminal_table,
                                 .tight_headings = true};
+  page_write(report, style, &markup, out);
+}

@@ -11,8 +11,6 @@ typedef struct Markup {
   bool tight_headings; // No blank line follows a heading.
 } Markup;
 
-extern const Markup terminal_markup, markdown_markup, html_markup;
-
 // These are all in columns of a terminal.
 enum { INDENT_WIDTH = 2, COLUMN_GAP = 2 };
 // -1 for a column whose cells are all empty.

@@ -2,7 +2,8 @@
 // it comes out as terminal text, Markdown or HTML. All text is plain: the page escapes it.
 #pragma once
 
-#include "report/formats/format.h"
+#include "report/figures.h"
+#include "report/style.h"
 #include "support/units.h"
 
 typedef struct {
@@ -61,12 +62,3 @@ void table_share(Table *table, double part, double whole);
 // In columns of a terminal, with no name shortened.
 int table_width(const Table *table);
 void page_table(Page *page, const Table *table);
-
-// "25,557,032" for an integer, else as `tree_text`.
-const char *figure_text(Arena *arena, const Tree *figure);
-// "1×3×224×224"
-const char *dims_text(Arena *arena, const Tree *shape);
-// "batch=1, size=224"
-const char *settings_text(Arena *arena, const Tree *settings);
-// "12.5%", or nothing if `whole` is 0.
-const char *share_text(Arena *arena, double part, double whole);

@@ -1,9 +1,7 @@
 #include "runtime/training/hooks.h"
 
+#include "formats/json.h"
 #include "runtime/host/machine.h"
-
-#include <inttypes.h>
-#include <math.h>
 
 #define NAMES(name)                                                                                \
   { name, "before" name }
@@ -52,19 +50,17 @@ void hooks_reset_timings(Hooks *hooks) {
   hooks_start_clock(hooks);
 }
 
-// Seconds are written from whole nanoseconds, since a caller's locale may put a comma in "%f".
-static void dump_timing(Text *out, const char *name, HookTiming timing, bool last) {
-  enum { NANOSECONDS = 1000000000 };
-  int64_t elapsed = llround(timing.elapsed * NANOSECONDS);
-  text_printf(out, "  \"%s\": {\"count\": %" PRId64 ", \"elapsed\": %" PRId64 ".%09" PRId64 "}%s\n",
-              name, timing.count, elapsed / NANOSECONDS, elapsed % NANOSECONDS, last ? "" : ",");
+static void add_timing(Tree *timings, const char *name, HookTiming timing) {
+  Tree *entry = tree_add_map(timings, name);
+  tree_add_integer(entry, "count", timing.count);
+  tree_add_real(entry, "elapsed", timing.elapsed);
 }
 
 void hooks_dump_timings(const Hooks *hooks, Text *out) {
-  text_add(out, "{\n");
+  Tree *timings = tree_new(out->arena);
   for (Hook hook = 0; hook < HOOK_COUNT; hook++) {
-    dump_timing(out, hook_names[hook].before, hooks->of[hook].before, false);
-    dump_timing(out, hook_names[hook].name, hooks->of[hook].inside, hook == HOOK_COUNT - 1);
+    add_timing(timings, hook_names[hook].before, hooks->of[hook].before);
+    add_timing(timings, hook_names[hook].name, hooks->of[hook].inside);
   }
-  text_add(out, "}\n");
+  json_write(timings, (JsonStyle){0}, out);
 }

@@ -26,7 +26,7 @@ static inline Tree *known_report(Arena *arena) {
 
 // Writes the report in every format, and reads the YAML and the JSON back.
 static inline void write_every_format(Arena *arena, const Tree *report) {
-  for (Format format = 0; format < FORMAT_COUNT; format++) {
+  for (ReportFormat format = 0; format < FORMAT_COUNT; format++) {
     Text text = text_new(arena);
     report_write(report, &(Style){.format = format}, &text);
     Diags diags = {.arena = arena};

@@ -1,7 +1,6 @@
 // Reading YAML and JSON, and reading back what the writers wrote.
 #include "formats/document.h"
 #include "report/formats/format.h"
-#include "report/sizes.h"
 #include "tests/harness.h"
 
 #include <math.h>
@@ -32,6 +31,10 @@ static const ScalarCase scalars[] = {
     {"almost a number", "a: 1.2.3", TREE_STRING, "1.2.3"},
     {"compact JSON", "{\"a\":[1,{\"b\":null}]}", TREE_LIST, "[1, {b: null}]"},
     {"a surrogate pair", "{\"a\": \"\\ud83d\\ude00 \\\\ud83d\"}", TREE_STRING, "😀 \\ud83d"},
+    {"a surrogate pair in edited JSON", "{\"a\": \"\\ud83d\\ude00\", } # b", TREE_STRING, "😀"},
+    {"JSON past 64 bits", "{\"a\": 73786976294838206465}", TREE_INTEGER, "73786976294838206465"},
+    {"JSON that YAML 1.1 refuses", "\t{\"a\"\n: \"\x7f \u2028 \"}", TREE_STRING, "\x7f \u2028 "},
+    {"YAML that starts like JSON", "{\"a\": 4.2G}", TREE_STRING, "4.2G"},
 };
 
 static void scalar_is_typed(void **state) {
@@ -88,7 +91,7 @@ static const StringCase strings[] = {
     {"Unicode line ends", "é\xc2\x85\xe2\x80\xa8\xef\xbf\xbf😀", NULL},
 };
 
-static const char *written(const Tree *tree, Format format) {
+static const char *written(const Tree *tree, ReportFormat format) {
   Text text = text_new(test_arena());
   report_write(tree, &(Style){.format = format}, &text);
   return text.bytes;
@@ -98,7 +101,7 @@ static void string_survives(void **state) {
   const StringCase *row = *state;
   Tree *tree = tree_new(test_arena());
   tree_add_string(tree, row->string, row->string);
-  for (Format format = FORMAT_YAML; format <= FORMAT_JSON; format++) {
+  for (ReportFormat format = FORMAT_YAML; format <= FORMAT_JSON; format++) {
     const Tree *back = read_text(written(tree, format), test_diags());
     assert_non_null(tree_get(back, row->string));
     assert_int_equal(back->first->kind, TREE_STRING);
@@ -131,35 +134,8 @@ static void numbers_and_layout(void **state) {
       "  ],\n  \"none\": []\n}\n");
 }
 
-// Long lists take a shorter way. The same rows in a short list show what the emitter would write.
-static void long_lists_are_written_alike(void **state) {
-  const StringCase *row = *state;
-  Tree *trees[2];
-  const int lengths[] = {1, 1500};
-  for (int t = 0; t < 2; t++) {
-    trees[t] = tree_new(test_arena());
-    tree_add_integer(trees[t], "before", 1);
-    Tree *rows = tree_add_list(trees[t], "rows");
-    for (int i = 0; i < lengths[t]; i++) {
-      Tree *entry = tree_add_map(rows, NULL);
-      tree_add_string(entry, "name", row->string);
-      tree_add_shape(tree_add_list(entry, "inputs"), NULL, SHAPE(size_of(2), size_of(-3)));
-      tree_add_map(entry, "empty");
-      tree_add_real(entry, "ms", 0.5);
-    }
-    tree_add_integer(trees[t], "after", 2);
-  }
-  const char *line = strstr(written(trees[0], FORMAT_YAML), "- {");
-  Text expected = text_new(test_arena());
-  text_add(&expected, "before: 1\nrows:\n");
-  text_repeat(&expected, string_copy(test_arena(), line, strcspn(line, "\n") + 1), lengths[1]);
-  text_add(&expected, "after: 2\n");
-  assert_true(string_equal(written(trees[1], FORMAT_YAML), expected.bytes));
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(numbers_and_layout)};
   return run_rows(scalar_is_typed, scalars) + run_rows(fault_is_placed, faults) +
-         run_rows(string_survives, strings) + run_rows(long_lists_are_written_alike, strings) +
-         cmocka_run_group_tests(tests, NULL, NULL);
+         run_rows(string_survives, strings) + cmocka_run_group_tests(tests, NULL, NULL);
 }

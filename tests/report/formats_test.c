@@ -1,5 +1,6 @@
 // What each format shows, and that a label stays text in all of them.
-#include "report/pages/markup.h"
+#include "report/formats/format.h"
+#include "report/pages/page.h"
 #include "tests/harness.h"
 
 #include <string.h>
@@ -146,6 +147,22 @@ static void odd_names_keep_their_rows(void **state) {
   assert_contains(outcome.output, "d.d.e | exp |");
 }
 
+static void names_and_extensions_choose_their_format(void **state) {
+  (void)state;
+  for (ReportFormat format = 0; format < FORMAT_COUNT; format++) {
+    const ReportFormatDef *def = &report_formats[format];
+    Outcome named = run_netc_ok(nested, "--format %s", def->name);
+    Text expected = text_new(test_arena());
+    def->write(named.report, &(Style){.format = format}, &expected);
+    assert_string_equal(named.output, expected.bytes);
+    for (const char *const *extension = def->extensions; *extension; extension++) {
+      const char *path = test_path(string_format(test_arena(), "report%s", *extension));
+      run_netc_ok(nested, "-o %s", path);
+      assert_string_equal(test_read(path), expected.bytes);
+    }
+  }
+}
+
 static void the_zoo_is_listed(void **state) {
   (void)state;
   const char *row = strstr(run_netc_ok(NULL, "--list --format markdown").output, "| resnet50 |");
@@ -192,6 +209,7 @@ int main(void) {
       cmocka_unit_test(long_names_are_shortened_in_the_middle),
       cmocka_unit_test(control_characters_never_reach_a_terminal),
       cmocka_unit_test(odd_names_keep_their_rows),
+      cmocka_unit_test(names_and_extensions_choose_their_format),
       cmocka_unit_test(the_zoo_is_listed),
       cmocka_unit_test(sweeps_take_every_combination),
   };

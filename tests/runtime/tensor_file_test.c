@@ -88,7 +88,12 @@ static const Case bad_headers[] = {
     {"{" ENTRY("w", "F32", "[1]", "[0,4]") "}", "4 bytes at the end"},
     {"{" ENTRY("v", "F32", "[2]", "[0,8]") "," ENTRY("w", "F32", "[1]", "[4,8]") "}",
      "does not start where"},
-    {"{" ENTRY("w", "F32", "[1]", "[0,4]") "," ENTRY("w", "F32", "[1]", "[4,8]") "}", "duplicate"},
+    {"{" ENTRY("w", "F32", "[1]", "[0,4]") "," ENTRY("w", "F32", "[1]", "[4,8]") "}",
+     "the key 'w' is given twice, at byte 55"},
+    {"{" ENTRY("w", "F32", "[0,9223372036854775808]", "[0,0]") "}",
+     "shape must be a list of sizes"},
+    {"{" ENTRY("w", "F32", "[2]", "[0,8]") ",}", "the header is not valid JSON"},
+    {"{w:1}", "the header is not valid JSON: invalid char in json text, at byte 2"},
     {"{\"w\":1}", "no dtype"},
 };
 

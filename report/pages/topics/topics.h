@@ -1,8 +1,11 @@
 // The parts of a page. A section is given the whole report, and is called only if the report has
-// its key: see the table in report/formats/format.c.
+// its key: see the table in topics.c.
 #pragma once
 
-#include "report/pages/page.h"
+#include "report/pages/markup.h"
+
+// Every section that the report has, in order.
+void page_write(const Tree *report, const Style *style, const Markup *markup, Text *out);
 
 void section_model(Page *page, const Tree *report);
 void section_ops(Page *page, const Tree *report);

@@ -1,0 +1,141 @@
+// YAJL parses. It hands over a number as text, which keeps integers past 64 bits exact, and it
+// tells where each token ends.
+#include "formats/document_builder.h"
+#include "formats/json.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <yajl/yajl_parse.h>
+
+enum { DEFAULT_MAX_DEPTH = 2048 };
+
+typedef struct {
+  DocumentBuilder builder;
+  const char *subject;
+  yajl_handle parser;
+  size_t last_end; // Of a token.
+} Reader;
+
+static ByteRange token_range(Reader *reader) {
+  const Source *source = reader->builder.source;
+  size_t begin = reader->last_end + strspn(source->text + reader->last_end, " \t\r\n,:");
+  size_t end = yajl_get_bytes_consumed(reader->parser);
+  reader->last_end = end > begin ? end : source->length; // A number that only the end closes.
+  return (ByteRange){(uint32_t)begin, (uint32_t)reader->last_end};
+}
+
+static bool fail(const Reader *reader, ByteRange range, const char *reason) {
+  return document_fail(
+      &reader->builder, range,
+      string_format(reader->builder.arena, "%s is not valid JSON: %s", reader->subject, reason));
+}
+
+static Tree *add_scalar(Reader *reader, TreeKind kind) {
+  Tree *scalar = document_add_value(&reader->builder, token_range(reader));
+  scalar->kind = kind;
+  return scalar;
+}
+
+static int on_null(void *reader) {
+  add_scalar(reader, TREE_NULL);
+  return true;
+}
+
+static int on_boolean(void *reader, int truth) {
+  add_scalar(reader, TREE_BOOL)->truth = truth;
+  return true;
+}
+
+static int on_number(void *context, const char *digits, size_t length) {
+  Reader *reader = context;
+  const char *text = string_copy(reader->builder.arena, digits, length);
+  Tree *number = add_scalar(reader, TREE_INTEGER);
+  if (wide_parse(text, &number->integer)) {
+    return true;
+  }
+  number->kind = TREE_REAL;
+  number->real = strtod(text, NULL);
+  return isfinite(number->real) ||
+         fail(reader, ((DocumentNode *)number)->value, "the number is too large");
+}
+
+static int on_string(void *context, const unsigned char *bytes, size_t length) {
+  Reader *reader = context;
+  const char *string = string_copy(reader->builder.arena, (const char *)bytes, length);
+  if (utf8_valid_length(string, strlen(string)) < length) {
+    return fail(reader, token_range(reader), "the string holds a NUL, or is not Unicode");
+  }
+  if (document_wants_key(&reader->builder)) {
+    return document_add_key(&reader->builder, string, token_range(reader));
+  }
+  add_scalar(reader, TREE_STRING)->string = string;
+  return true;
+}
+
+static int on_map(void *reader) {
+  return document_open(&((Reader *)reader)->builder, TREE_MAP, token_range(reader));
+}
+
+static int on_list(void *reader) {
+  return document_open(&((Reader *)reader)->builder, TREE_LIST, token_range(reader));
+}
+
+static int on_end(void *reader) {
+  token_range(reader);
+  document_close(&((Reader *)reader)->builder);
+  return true;
+}
+
+// YAJL checks no allocation, so it gets an arena's. A block starts with its size.
+static void *reallocate(void *arena, void *old, size_t size) {
+  size_t *block = arena_alloc(arena, 1, sizeof(size_t) + size);
+  size_t kept = old ? ((size_t *)old)[-1] : 0;
+  *block = size;
+  return old ? memcpy(block + 1, old, kept < size ? kept : size) : block + 1;
+}
+
+static void *allocate(void *arena, size_t size) {
+  return reallocate(arena, NULL, size);
+}
+
+static void release(void *arena, void *block) {
+  (void)arena, (void)block;
+}
+
+// YAJL's text is "lexical error: invalid char in json text.\n".
+static void report_syntax_error(Reader *reader, size_t at) {
+  const char *text = (const char *)yajl_get_error(reader->parser, false, NULL, 0);
+  const char *reason = strchr(text, ':') ? strchr(text, ':') + 2 : text;
+  size_t length = strcspn(reason, "\n");
+  length -= length > 0 && reason[length - 1] == '.';
+  fail(reader, (ByteRange){(uint32_t)at, (uint32_t)at},
+       string_copy(reader->builder.arena, reason, length));
+}
+
+Tree *json_read(Arena *arena, Diags *diags, const Source *source, JsonRules rules) {
+  static const yajl_callbacks callbacks = {.yajl_null = on_null,
+                                           .yajl_boolean = on_boolean,
+                                           .yajl_number = on_number,
+                                           .yajl_string = on_string,
+                                           .yajl_map_key = on_string,
+                                           .yajl_start_map = on_map,
+                                           .yajl_end_map = on_end,
+                                           .yajl_start_array = on_list,
+                                           .yajl_end_array = on_end};
+  Reader reader = {.builder = {arena, diags, source,
+                               rules.max_depth ? rules.max_depth : DEFAULT_MAX_DEPTH,
+                               .last_key_wins = rules.last_key_wins},
+                   .subject = rules.subject ? rules.subject : "this"};
+  Arena *scratch = arena_child(arena);
+  reader.parser =
+      yajl_alloc(&callbacks, &(yajl_alloc_funcs){allocate, reallocate, release, scratch}, &reader);
+  yajl_status status = yajl_parse(reader.parser, (const uint8_t *)source->text, source->length);
+  size_t reached = yajl_get_bytes_consumed(reader.parser);
+  status = status == yajl_status_ok ? yajl_complete_parse(reader.parser) : status;
+  if (status == yajl_status_error) {
+    report_syntax_error(&reader, reached > 0 ? reached - 1 : 0);
+  }
+  arena_free(scratch);
+  return status == yajl_status_ok ? reader.builder.root : NULL;
+}
