@@ -40,8 +40,8 @@ const Source *session_read(Session *session, const char *path) {
   if (piped && session->standard_input) {
     return session->standard_input;
   }
-  const Source *source =
-      file_read_text(session->arena, session->diags, &session->options.limits, path);
+  const Source *source = file_read_text(session->arena, session->diags, &session->options.limits,
+                                        path, ENCODING_GUESSED);
   if (piped) {
     session->standard_input = source;
   } else {

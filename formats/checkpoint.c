@@ -22,7 +22,7 @@ static bool read_one_file(Arena *arena, const char *path, TensorList *tensors, D
 static bool read_shards(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
                         const Limits *limits) {
   Span place = span_of_file(diags->arena, path);
-  const Source *source = file_read_text(diags->arena, diags, limits, path);
+  const Source *source = file_read_text(diags->arena, diags, limits, path, ENCODING_GUESSED);
   const Tree *index =
       source ? json_read(arena, diags, source, (JsonRules){.subject = "the index"}) : NULL;
   if (!index) {

@@ -205,10 +205,10 @@ const Device *device_load(Arena *arena, const char *name_or_path, StringList *fi
       embedded_file(string_format(arena, SHIPPED_FOLDER "%s.yaml", name_or_path));
   const Source *source = NULL;
   if (shipped) {
-    source = source_decode(arena, shipped->path, string_bytes(shipped->text));
+    source = source_decode(arena, diags, shipped->path, string_bytes(shipped->text), ENCODING_UTF8);
   } else if (file_exists(name_or_path)) {
     list_push(arena, files_read, name_or_path);
-    source = file_read_text(arena, diags, limits, name_or_path);
+    source = file_read_text(arena, diags, limits, name_or_path, ENCODING_GUESSED);
   } else {
     fail_unknown_device(arena, name_or_path, diags);
   }

@@ -1,59 +1,14 @@
-// Brings text to UTF-8. UTF-16 is known by its byte order mark or its zero bytes. In other text, a
-// byte that is not part of valid UTF-8 is read as Windows-1252.
+// Brings text to UTF-8, through iconv.
 #include "support/file.h"
 
-enum { REPLACEMENT_CHARACTER = 0xfffd };
+#include <errno.h>
+#include <iconv.h>
 
-static void add_code_point(Text *text, uint32_t code) {
-  static const uint8_t lead_bits[] = {0, 0xc0, 0xe0, 0xf0};
-  int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  text_add_char(text, (char)(lead_bits[trailing] | code >> 6 * trailing));
-  while (trailing-- > 0) {
-    text_add_char(text, (char)(0x80 | (code >> 6 * trailing & 0x3f)));
-  }
-}
-
-static uint32_t utf16_unit(Bytes bytes, size_t at, bool big_endian) {
-  return (uint32_t)bytes.data[at + !big_endian] << 8 | bytes.data[at + big_endian];
-}
-
-static void decode_utf16(Bytes bytes, bool big_endian, Text *text) {
-  for (size_t at = 0; at + 1 < bytes.size; at += 2) {
-    uint32_t code = utf16_unit(bytes, at, big_endian);
-    uint32_t next = at + 3 < bytes.size ? utf16_unit(bytes, at + 2, big_endian) : 0;
-    if ((code & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
-      code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
-      at += 2;
-    }
-    add_code_point(text, (code & ~0x7ffU) == 0xd800 ? REPLACEMENT_CHARACTER : code);
-  }
-}
-
-static uint32_t from_windows_1252(uint8_t byte) {
-  // From 0xa0 on it is Latin-1.
-  static const uint16_t from_0x80[] = {
-      0x20ac, 0xfffd, 0x201a, 0x0192, 0x201e, 0x2026, 0x2020, 0x2021, 0x02c6, 0x2030, 0x0160,
-      0x2039, 0x0152, 0xfffd, 0x017d, 0xfffd, 0xfffd, 0x2018, 0x2019, 0x201c, 0x201d, 0x2022,
-      0x2013, 0x2014, 0x02dc, 0x2122, 0x0161, 0x203a, 0x0153, 0xfffd, 0x017e, 0x0178};
-  return byte < 0xa0 ? from_0x80[byte - 0x80] : byte;
-}
-
-static void decode_bytes(Bytes bytes, Text *text) {
-  const char *chars = (const char *)bytes.data;
-  size_t valid_from = 0;
-  for (size_t at = 0; at < bytes.size;) {
-    int length = bytes.data[at] < 0x80 ? 1 : utf8_sequence_length(chars + at, bytes.size - at);
-    if (length == 0) {
-      text_add_bytes(text, chars + valid_from, at - valid_from);
-      add_code_point(text, from_windows_1252(bytes.data[at]));
-      valid_from = ++at;
-    }
-    at += (size_t)length;
-  }
-  if (valid_from < bytes.size) {
-    text_add_bytes(text, chars + valid_from, bytes.size - valid_from);
-  }
-}
+typedef struct {
+  const char *name; // iconv's.
+  size_t unit_bytes;
+  bool among_utf8; // It stands only for the bytes that are not valid UTF-8.
+} Charset;
 
 // Unmarked UTF-16 of text that starts in ASCII has a zero in every other byte.
 static bool alternates_with_zeros(Bytes bytes, int first_zero) {
@@ -62,16 +17,65 @@ static bool alternates_with_zeros(Bytes bytes, int first_zero) {
          data[1 - first_zero] != 0 && data[3 - first_zero] != 0;
 }
 
-const Source *source_decode(Arena *arena, const char *path, Bytes bytes) {
-  Text text = text_new(arena);
+// Files that netc 0.1 read rely on these guesses. Add none.
+static Charset guess_charset(Bytes bytes) {
   if (bytes_start_with(bytes, "\xff\xfe") || alternates_with_zeros(bytes, 1)) {
-    decode_utf16(bytes, false, &text);
-  } else if (bytes_start_with(bytes, "\xfe\xff") || alternates_with_zeros(bytes, 0)) {
-    decode_utf16(bytes, true, &text);
-  } else {
-    decode_bytes(bytes, &text);
+    return (Charset){"UTF-16LE", 2, false};
   }
-  size_t mark = string_starts_with(text.bytes, "\xef\xbb\xbf") ? 3 : 0;
+  if (bytes_start_with(bytes, "\xfe\xff") || alternates_with_zeros(bytes, 0)) {
+    return (Charset){"UTF-16BE", 2, false};
+  }
+  return (Charset){"WINDOWS-1252", 1, true};
+}
+
+static void close_converter(void *converter) {
+  iconv_close(converter);
+}
+
+// A unit that stands for no character becomes U+FFFD. False if iconv lacks the charset.
+static bool convert(Charset charset, Bytes bytes, Text *text) {
+  iconv_t converter = iconv_open("UTF-8", charset.name);
+  if (converter == (iconv_t)-1) {
+    return false;
+  }
+  arena_defer(text->arena, close_converter, converter);
+  char *in = (char *)bytes.data;
+  for (const char *end = in + bytes.size; (size_t)(end - in) >= charset.unit_bytes;) {
+    char chunk[4096], *out = chunk;
+    size_t room = sizeof chunk;
+    size_t left = charset.among_utf8 ? 1 : (size_t)(end - in);
+    bool stuck = iconv(converter, &in, &left, &out, &room) == (size_t)-1 && errno != E2BIG &&
+                 left >= charset.unit_bytes;
+    text_add_bytes(text, chunk, (size_t)(out - chunk));
+    text_add(text, stuck ? "\ufffd" : "");
+    in += stuck ? charset.unit_bytes : 0;
+    size_t valid = charset.among_utf8 ? utf8_valid_length(in, (size_t)(end - in)) : 0;
+    text_add_bytes(text, in, valid);
+    in += valid;
+  }
+  return true;
+}
+
+const Source *source_decode(Arena *arena, Diags *diags, const char *path, Bytes bytes,
+                            Encoding encoding) {
+  Charset charset = guess_charset(bytes);
+  size_t valid = encoding == ENCODING_UTF8 || charset.among_utf8
+                     ? utf8_valid_length((const char *)bytes.data, bytes.size)
+                     : 0;
+  Text text = text_new(arena);
+  text_add_bytes(&text, bytes.data, valid);
+  if (valid < bytes.size && encoding == ENCODING_UTF8) {
+    diag_error(diags, span_of_file(diags->arena, path), "this is not UTF-8, from byte %zu on",
+               valid + 1);
+    return NULL;
+  }
+  if (valid < bytes.size &&
+      !convert(charset, (Bytes){bytes.data + valid, bytes.size - valid}, &text)) {
+    diag_error(diags, span_of_file(diags->arena, path),
+               "this system's iconv cannot convert %s: save the file as UTF-8", charset.name);
+    return NULL;
+  }
+  size_t mark = string_starts_with(text.bytes, "\ufeff") ? strlen("\ufeff") : 0;
   Source *source = NEW(arena, Source);
   *source = (Source){path, text.bytes + mark, text.length - mark};
   return source;

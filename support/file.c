@@ -103,7 +103,8 @@ void file_drop_pages(const Arena *arena, Bytes bytes) {
   }
 }
 
-const Source *file_read_text(Arena *arena, Diags *diags, const Limits *limits, const char *path) {
+const Source *file_read_text(Arena *arena, Diags *diags, const Limits *limits, const char *path,
+                             Encoding encoding) {
   Bytes bytes = {0};
   Span place = span_of_file(arena, path);
   if (!map_path(arena, diags, path, (size_t)limits->value[LIMIT_SOURCE_BYTES], &bytes) ||
@@ -111,7 +112,7 @@ const Source *file_read_text(Arena *arena, Diags *diags, const Limits *limits, c
       !limit_check(limits, LIMIT_SOURCE_BYTES, bytes.size, diags, place)) {
     return NULL;
   }
-  return source_decode(arena, place.source->path, bytes);
+  return source_decode(arena, diags, place.source->path, bytes, encoding);
 }
 
 bool descriptor_write(int descriptor, Bytes bytes) {

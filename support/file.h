@@ -28,10 +28,20 @@ bool file_map(Arena *arena, Diags *diags, const char *path, Bytes *bytes);
 // process's memory until they are next read.
 void file_drop_pages(const Arena *arena, Bytes bytes);
 
-// Reads a text file as UTF-8, from any of the encodings that editors save. Null after an error.
-const Source *file_read_text(Arena *arena, Diags *diags, const Limits *limits, const char *path);
-const Source *source_decode(Arena *arena, const char *path, Bytes bytes);
-// YAML or JSON with plain spaces and quotes for tabs, non-breaking spaces and curly quotes.
+typedef enum {
+  ENCODING_UTF8, // Every new reader takes this.
+  // Also UTF-16, and Windows-1252 for bytes that are not UTF-8. It is only for the kinds of file
+  // that netc 0.1 read so, which must still open.
+  ENCODING_GUESSED,
+} Encoding;
+
+// These give UTF-8 without a byte order mark, or null after an error.
+const Source *file_read_text(Arena *arena, Diags *diags, const Limits *limits, const char *path,
+                             Encoding encoding);
+const Source *source_decode(Arena *arena, Diags *diags, const char *path, Bytes bytes,
+                            Encoding encoding);
+// YAML or JSON with plain spaces and quotes for tabs, non-breaking spaces and curly quotes. Like
+// ENCODING_GUESSED, it is not for new readers.
 const Source *source_retyped(Arena *arena, const Source *source);
 
 // True, with an error that says what the file is and how to get a usable one, if it is a Git LFS

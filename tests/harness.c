@@ -133,9 +133,8 @@ Outcome run_netc_ok(const char *source, const char *format, ...) {
 Graph *test_graph(const char *source, bool training) {
   ModelRequest request = {
       .arena = test_arena(), .diags = test_diags(), .limits = test_limits(), .training = training};
-  Graph *graph =
-      net_load(&request,
-               source_decode(arena, "model.net", (Bytes){(const uint8_t *)source, strlen(source)}));
+  Graph *graph = net_load(&request, source_decode(arena, test_diags(), "model.net",
+                                                  string_bytes(source), ENCODING_UTF8));
   if (!graph) {
     fail_msg("%s", test_messages(request.diags));
   }

@@ -56,7 +56,11 @@ static Status load(Netc *netc, Session *session, void *context) {
   Arena *arena = loaded->session.arena = arena_child(netc->arena);
   session_begin(netc, arena, &loaded->session);
   if (choice->source) {
-    loaded->session.standard_input = source_decode(arena, "<text>", string_bytes(given));
+    loaded->session.standard_input =
+        source_decode(arena, session->diags, "<text>", string_bytes(given), ENCODING_GUESSED);
+    if (!loaded->session.standard_input) {
+      return STATUS_BAD_INPUT;
+    }
   }
   list_push(arena, &loaded->session.options.models,
             choice->source ? "-" : string_format(arena, "%s", given));

@@ -92,7 +92,8 @@ Status mode_calibrate(Session *session) {
   Options *options = &session->options;
   const EmbeddedFile *file = embedded_file("calibration.net");
   Calibration c = {.session = session,
-                   .source = source_decode(session->arena, file->path, string_bytes(file->text))};
+                   .source = source_decode(session->arena, session->diags, file->path,
+                                           string_bytes(file->text), ENCODING_UTF8)};
   Device device = {.memory = ceil((double)machine_memory_bytes() / 0x1p28) * 0x1p28};
   ModelRequest request = session_request(session);
   if (!session_target(session, &device.target) || !net_names(&request, c.source, &c.nets)) {

@@ -147,7 +147,7 @@ static void fail_cycle(Evaluator *ev, const Module *importer, const Module *targ
 
 static const Source *read_import(Evaluator *ev, const char *path, Span span) {
   Arena *arena = ev->request->arena;
-  const Source *source = file_read_text(arena, ev->diags, ev->limits, path);
+  const Source *source = file_read_text(arena, ev->diags, ev->limits, path, ENCODING_GUESSED);
   if (!source) {
     diag_see_also(diag_last(ev->diags), span, "it is imported here");
   } else if (ev->request->files_read) {

@@ -7,8 +7,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   Diags diags = {.arena = arena};
   Tree *report = known_report(arena);
   Budgets budgets = {0};
-  bool kept = budget_read(&budgets, source_decode(arena, "input", (Bytes){data, size}), &diags) &&
-              budget_check(report, budgets, &diags) == BUDGET_KEPT;
+  bool kept =
+      budget_read(&budgets,
+                  source_decode(arena, &diags, "input", (Bytes){data, size}, ENCODING_GUESSED),
+                  &diags) &&
+      budget_check(report, budgets, &diags) == BUDGET_KEPT;
   if (kept != (diags.error_count == 0) || (kept && !tree_get(report, "budget"))) {
     __builtin_trap();
   }

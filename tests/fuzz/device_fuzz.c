@@ -6,8 +6,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   Arena *arena = arena_new();
   Diags diags = {.arena = arena};
-  const Device *device =
-      device_parse(arena, source_decode(arena, "input", (Bytes){data, size}), &diags);
+  const Device *device = device_parse(
+      arena, source_decode(arena, &diags, "input", (Bytes){data, size}, ENCODING_GUESSED), &diags);
   if ((device != NULL) != (diags.error_count == 0)) {
     __builtin_trap();
   }

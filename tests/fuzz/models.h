@@ -14,7 +14,8 @@ static inline int fuzz_model_text(LoadText *load, const uint8_t *data, size_t si
   limits.value[LIMIT_OPS] = 2000;
   limits.value[LIMIT_TERMS] = 100;
   // So that relative imports find only the standard library.
-  const Source *source = source_decode(arena, "/nonexistent/input", (Bytes){data, size});
+  const Source *source = source_decode(arena, &(Diags){.arena = arena}, "/nonexistent/input",
+                                       (Bytes){data, size}, ENCODING_GUESSED);
   ModelRequest request = {.arena = arena, .limits = &limits, .training = size % 2};
   for (int symbolic = 0; symbolic < 2; symbolic++) {
     Diags diags = {.arena = arena};

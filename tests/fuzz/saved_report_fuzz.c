@@ -18,7 +18,8 @@ static void compare(Arena *arena, const Tree *old, const Tree *new, Diags *diags
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   Arena *arena = arena_new();
   Diags diags = {.arena = arena};
-  const Source *source = source_decode(arena, "input", (Bytes){data, size});
+  const Source *source =
+      source_decode(arena, &diags, "input", (Bytes){data, size}, ENCODING_GUESSED);
   const Tree *saved = document_read(arena, &diags, source);
   bool accepted = saved && saved_report_check(source, saved, &diags);
   if (accepted != (diags.error_count == 0)) {

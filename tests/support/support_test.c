@@ -193,6 +193,9 @@ static const BytesCase encodings[] = {
     {"UTF-16BE with a mark", BYTES("\xfe\xff\0n\0\xe9"), "né"},
     {"UTF-16LE without one", BYTES("n\0e\0t\0"), "net"},
     {"Windows-1252", BYTES("# \x93na\xefve\x94 \x80"), "# “naïve” €"},
+    {"Windows-1252 among UTF-8", BYTES("\xc3\xa9\xe9 \xe5\xb1\x82\x81"), "éé 层\ufffd"},
+    {"halves of surrogate pairs", BYTES("\xff\xfe=\xd8n\0\0\xde=\xd8"), "\ufffdn\ufffd\ufffd"},
+    {"UTF-16 with an odd byte at its end", BYTES("\xff\xfen\0e"), "n"},
     {"an overlong sequence is no UTF-8", BYTES("\xc0\xaf"), "À¯"},
     {"empty", BYTES(""), ""},
 };
@@ -200,7 +203,27 @@ static const BytesCase encodings[] = {
 static void text_decodes(void **state) {
   const BytesCase *row = *state;
   Bytes bytes = {(const uint8_t *)row->bytes, row->size};
-  assert_string_equal(source_decode(test_arena(), "f", bytes)->text, row->expected);
+  assert_string_equal(source_decode(test_arena(), test_diags(), "f", bytes, ENCODING_GUESSED)->text,
+                      row->expected);
+}
+
+static void long_utf16_decodes_whole(void **state) {
+  (void)state;
+  Text utf16 = text_new(test_arena());
+  Text utf8 = text_new(test_arena());
+  text_add(&utf16, "\xff\xfe");
+  text_repeat(&utf16, "\x42\x5c\x3d\xd8\x01\xde", 5000);
+  text_repeat(&utf8, "层😁", 5000);
+  const Source *source =
+      source_decode(test_arena(), test_diags(), "f", text_bytes(&utf16), ENCODING_GUESSED);
+  assert_true(string_equal(source->text, utf8.bytes));
+}
+
+static void utf8_alone_is_not_guessed_at(void **state) {
+  (void)state;
+  Diags *diags = test_diags();
+  assert_null(source_decode(test_arena(), diags, "f", string_bytes("na\xefve"), ENCODING_UTF8));
+  assert_string_equal(test_messages(diags), "f: error: this is not UTF-8, from byte 3 on\n");
 }
 
 static const BytesCase foreign_files[] = {
@@ -256,6 +279,8 @@ int main(void) {
       cmocka_unit_test(messages_show_the_place_and_no_control_codes),
       cmocka_unit_test(quotes_in_messages_end_with_a_whole_character),
       cmocka_unit_test(invalid_utf8_is_escaped),
+      cmocka_unit_test(long_utf16_decodes_whole),
+      cmocka_unit_test(utf8_alone_is_not_guessed_at),
       cmocka_unit_test(a_failed_write_leaves_the_old_file_whole),
       cmocka_unit_test(writing_keeps_links_and_permissions),
   };
