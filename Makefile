@@ -21,7 +21,10 @@ LLVM_FLAGS = -isystem $(shell $(LLVM_CONFIG) --includedir)
 COMPILE = $(CC) $(SOURCE_FLAGS) -Wall -Wextra -Werror -fPIC -fvisibility=hidden \
           -ffunction-sections -fdata-sections $(OPT) $(SANITIZER_FLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(OPT) $(SANITIZER_FLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
-LDLIBS += -lutf8proc -lyaml -lyajl -lz -lm -ldl -pthread
+LDLIBS += -lutf8proc -lminizip -lyaml -lyajl -lz -lm -ldl -pthread
+# Each shared library adds to the start of every run, so the command holds a copy of these.
+STATIC_LIBS ?= -lutf8proc -lminizip
+COMMAND_LIBS = -Wl,-Bstatic $(STATIC_LIBS) -Wl,-Bdynamic $(filter-out $(STATIC_LIBS),$(LDLIBS))
 
 files_in = $(sort $(shell find $(wildcard $(1)) /dev/null -type f -name '$(2)'))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(patsubst $(BUILD)/%,%,$(1)))
@@ -84,7 +87,7 @@ $(ARCHIVE): $(LIBRARY_OBJECTS) $(BUILD)/gen/file-list
 $(COMMAND): $(call objects_of,$(COMMAND_SOURCES)) $(ARCHIVE)
 	@mkdir -p $(@D)
 	@echo 'link $@'
-	@$(LINK) $^ $(LDLIBS) -o $@
+	@$(LINK) $^ $(COMMAND_LIBS) -o $@
 
 $(SHARED_LIBRARY): $(LIBRARY_OBJECTS) driver/libnetc.map
 	@mkdir -p $(@D)

@@ -29,6 +29,8 @@ static const Case good_files[] = {
     {"version3.npy", "f16[2, 3]"},
     {"stored.npz", "f32[2, 3]"},
     {"compressed.npz", "f64[2, 3]"},
+    {"zip64-stored.npz", "f32[2, 3]"},
+    {"zip64-compressed.npz", "f32[2, 3]"},
     {"bf16.safetensors", "bf16[2, 3]"},
     {"model.safetensors.index.json", "f16[2, 3]"},
     {"model-00001-of-00002.safetensors", "f16[2, 3]"},
@@ -47,7 +49,8 @@ static void file_is_read(void **state) {
 
 static void every_truncation_is_an_error(void **state) {
   (void)state;
-  const char *const names[] = {"fortran.npy", "stored.npz", "compressed.npz", "bf16.safetensors"};
+  const char *const names[] = {"fortran.npy", "stored.npz", "compressed.npz", "zip64-stored.npz",
+                               "bf16.safetensors"};
   for (int i = 0; i < COUNT_OF(names); i++) {
     Bytes bytes;
     assert_true(file_map(test_arena(), test_diags(),
@@ -63,6 +66,7 @@ static void every_truncation_is_an_error(void **state) {
 static const Case refused_files[] = {{"objects.npy", "Python objects"},
                                      {"complex.npy", "'<c8'"},
                                      {"records.npy", "records"},
+                                     {"bzip2.npz", "tensor 'w': it is compressed by method 12"},
                                      {"absent.npy", "No such file"}};
 
 static void file_is_refused(void **state) {
@@ -115,6 +119,42 @@ static void npy_is_written_as_numpy_writes_it(void **state) {
   assert_memory_equal(test_read(test_path("out.npy")), test_read(DATA "f64.npy"), 128 + 48);
 }
 
+static void an_archive_may_be_empty(void **state) {
+  (void)state;
+  TensorList tensors = {0};
+  assert_true(
+      checkpoint_read(test_arena(), DATA "empty.npz", &tensors, test_diags(), test_limits()));
+  assert_int_equal(tensors.count, 0);
+}
+
+static void stored_members_are_checked_and_used_in_place(void **state) {
+  (void)state;
+  Bytes file;
+  assert_true(file_map(test_arena(), test_diags(), DATA "stored.npz", &file));
+  uint8_t *copy = COPY_ARRAY(test_arena(), uint8_t, file.data, file.size);
+  uint8_t *values = memmem(copy, file.size, (float[]){0, 1, 2, 3, 4, 5}, 6 * sizeof(float));
+  TensorList tensors = {0};
+  Diags *diags = test_diags();
+  assert_true(
+      npz_parse(test_arena(), "f", (Bytes){copy, file.size}, &tensors, diags, test_limits()));
+  assert_ptr_equal(tensors.items[0].tensor.data, values);
+  values[0] ^= 1;
+  assert_false(
+      npz_parse(test_arena(), "f", (Bytes){copy, file.size}, &tensors, diags, test_limits()));
+  assert_contains(test_messages(diags),
+                  "tensor 'w': the archive is truncated or damaged in its data");
+}
+
+static void members_count_against_the_limit_on_memory(void **state) {
+  (void)state;
+  Limits limits = *test_limits();
+  limits.value[LIMIT_MEMORY] = 2 * (128 + 24) - 1; // Two members, each with a header of 128 bytes.
+  Diags *diags = test_diags();
+  assert_false(
+      checkpoint_read(test_arena(), DATA "zip64-compressed.npz", &(TensorList){0}, diags, &limits));
+  assert_contains(test_messages(diags), "304, where 303 is the most");
+}
+
 static void shards_stay_beside_their_index(void **state) {
   (void)state;
   Diags *diags = test_diags();
@@ -126,6 +166,9 @@ static void shards_stay_beside_their_index(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(every_truncation_is_an_error),
                                      cmocka_unit_test(npy_is_written_as_numpy_writes_it),
+                                     cmocka_unit_test(an_archive_may_be_empty),
+                                     cmocka_unit_test(stored_members_are_checked_and_used_in_place),
+                                     cmocka_unit_test(members_count_against_the_limit_on_memory),
                                      cmocka_unit_test(shards_stay_beside_their_index)};
   return cmocka_run_group_tests(tests, NULL, NULL) + run_rows(file_is_read, good_files) +
          run_rows(file_is_refused, refused_files) + run_rows(header_is_refused, bad_headers);

@@ -1,6 +1,7 @@
 """Writes the files of this folder with NumPy and safetensors. Each holds [[0, 1, 2], [3, 4, 5]] as "w"."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -26,3 +27,12 @@ shards = {"extra": "model-00001-of-00002.safetensors", "w": "model-00002-of-0000
 for name, shard in shards.items():
     safetensors.torch.save_file({name: torch.tensor(w).half()}, here / shard)
 (here / "model.safetensors.index.json").write_text(json.dumps({"metadata": {}, "weight_map": shards}) + "\n")
+
+np.savez(here / "empty.npz")
+with zipfile.ZipFile(here / "bzip2.npz", "w", zipfile.ZIP_BZIP2) as archive:
+    archive.write(here / "f64.npy", "w.npy")
+
+# With this limit, small archives get the zip64 fields and records that those past 2 GiB have.
+zipfile.ZIP64_LIMIT = 0
+np.savez(here / "zip64-stored.npz", before=w + 1, w=w)
+np.savez_compressed(here / "zip64-compressed.npz", before=w + 1, w=w)
