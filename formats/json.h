@@ -13,6 +13,10 @@ typedef struct {
 // Null after an error. formats/document.h gives the places of the nodes.
 Tree *json_read(Arena *arena, Diags *diags, const Source *source, JsonRules rules);
 
+// If `at` starts with the escape of a UTF-16 unit among the 1,024 from `first` on, that unit, else
+// 0.
+unsigned json_escaped_surrogate(const char *at, unsigned first);
+
 // By default each child of the root has one line, and the text ends with a line end.
 typedef struct {
   BlockStyleRule *block_style; // May be null.

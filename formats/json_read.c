@@ -19,7 +19,7 @@ typedef struct {
 
 static ByteRange token_range(Reader *reader) {
   const Source *source = reader->builder.source;
-  size_t begin = reader->last_end + strspn(source->text + reader->last_end, " \t\r\n,:");
+  size_t begin = reader->last_end + strspn(source->text + reader->last_end, " \t\r\n\f\v,:");
   size_t end = yajl_get_bytes_consumed(reader->parser);
   reader->last_end = end > begin ? end : source->length; // A number that only the end closes.
   return (ByteRange){(uint32_t)begin, (uint32_t)reader->last_end};
@@ -60,16 +60,39 @@ static int on_number(void *context, const char *digits, size_t length) {
          fail(reader, ((DocumentNode *)number)->value, "the number is too large");
 }
 
+unsigned json_escaped_surrogate(const char *at, unsigned first) {
+  if (at[0] != '\\' || at[1] != 'u' || strspn(at + 2, "0123456789abcdefABCDEF") < 4) {
+    return 0;
+  }
+  unsigned unit = (unsigned)strtoul((char[]){at[2], at[3], at[4], at[5], '\0'}, NULL, 16);
+  return unit >= first && unit < first + 0x400 ? unit : 0;
+}
+
+// YAJL lets the first half of a pair stand alone, and then drops the character after it.
+static bool has_half_a_pair(const char *text, ByteRange string) {
+  for (uint32_t at = string.begin; at < string.end; at += text[at] == '\\' ? 2 : 1) {
+    if (json_escaped_surrogate(text + at, 0xD800) &&
+        !json_escaped_surrogate(text + at + 6, 0xDC00)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 static int on_string(void *context, const unsigned char *bytes, size_t length) {
   Reader *reader = context;
   const char *string = string_copy(reader->builder.arena, (const char *)bytes, length);
-  if (utf8_valid_length(string, strlen(string)) < length) {
-    return fail(reader, token_range(reader), "the string holds a NUL, or is not Unicode");
+  ByteRange range = token_range(reader);
+  if (utf8_valid_length(string, strlen(string)) < length ||
+      has_half_a_pair(reader->builder.source->text, range)) {
+    return fail(reader, range, "the string holds a NUL, or is not Unicode");
   }
   if (document_wants_key(&reader->builder)) {
-    return document_add_key(&reader->builder, string, token_range(reader));
+    return document_add_key(&reader->builder, string, range);
   }
-  add_scalar(reader, TREE_STRING)->string = string;
+  Tree *value = document_add_value(&reader->builder, range);
+  value->kind = TREE_STRING;
+  value->string = string;
   return true;
 }
 

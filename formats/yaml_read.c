@@ -1,5 +1,6 @@
 // libyaml's parser gives events, and knows no types: plain scalars get theirs here.
 #include "formats/document_builder.h"
+#include "formats/json.h"
 #include "formats/yaml.h"
 #include "support/file.h"
 
@@ -126,14 +127,6 @@ static bool take_event(Reader *reader) {
   }
 }
 
-static unsigned escaped_surrogate(const char *at, unsigned first) {
-  if (at[0] != '\\' || at[1] != 'u' || strspn(at + 2, "0123456789abcdefABCDEF") < 4) {
-    return 0;
-  }
-  unsigned unit = (unsigned)strtoul((char[]){at[2], at[3], at[4], at[5], '\0'}, NULL, 16);
-  return unit >= first && unit < first + 0x400 ? unit : 0;
-}
-
 // JSON that was edited into YAML, say by a comment, may still spell an emoji as two UTF-16 escapes.
 static Bytes with_surrogates_joined(Arena *arena, const Source *source) {
   const char *text = source->text;
@@ -142,8 +135,8 @@ static Bytes with_surrogates_joined(Arena *arena, const Source *source) {
   }
   Text yaml = text_new(arena);
   for (size_t at = 0, step; at < source->length; at += step) {
-    unsigned high = escaped_surrogate(text + at, 0xD800);
-    unsigned low = high ? escaped_surrogate(text + at + 6, 0xDC00) : 0;
+    unsigned high = json_escaped_surrogate(text + at, 0xD800);
+    unsigned low = high ? json_escaped_surrogate(text + at + 6, 0xDC00) : 0;
     step = low ? 12 : text[at] == '\\' && at + 1 < source->length ? 2 : 1;
     if (low) {
       text_printf(&yaml, "\\U%08x", 0x10000 + ((high & 0x3FF) << 10) + (low & 0x3FF));
