@@ -1,5 +1,5 @@
-// Runs ONNX's own tests of single ops. A test may be refused by name, but none may give a wrong
-// answer or another error, and most of those on common types must pass.
+// Runs ONNX's own tests of single ops. Each must pass, unless node_exceptions.txt gives it another
+// verdict, which it must then have.
 //
 //   node_test [FOLDER [PREFIX]]
 //
@@ -9,14 +9,25 @@
 #include "frontend/onnx/file/stored.h"
 #include "tests/harness.h"
 
+#include <fnmatch.h>
 #include <glob.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { LEAST_PERCENT_PASSED = 80 };
+#define EXCEPTIONS "tests/onnx/node_exceptions.txt"
 
 typedef enum { PASSED, REFUSED, UNREADABLE, WRONG, VERDICTS } Verdict;
+
+static const char *const verdict_words[] = {
+    [PASSED] = "passed", [REFUSED] = "refused", [UNREADABLE] = "unreadable", [WRONG] = "WRONG"};
+
+typedef struct {
+  Verdict verdict;
+  char pattern[128];
+} Exception;
+
+typedef LIST(Exception) Exceptions;
 
 typedef struct {
   const char *folder, *prefix;
@@ -41,7 +52,7 @@ static bool has_common_types(const OnnxValueInfoList *infos) {
   return true;
 }
 
-// The share that must pass leaves aside sequences, strings, random and training ops, and loops.
+// The share in docs/onnx.md leaves aside sequences, strings, random and training ops, and loops.
 static bool is_counted(const Case *test) {
   static const char *const aside[] = {"Sequence",  "Optional", "String", "Random",
                                       "Bernoulli", "Loop",     "Scan"};
@@ -187,8 +198,38 @@ static Verdict run_case(Case *test) {
   return verdict;
 }
 
-static void node_tests_pass_or_are_refused(void **state) {
-  static const char *const words[] = {"passed", "refused", "unreadable", "WRONG"};
+static Exceptions read_exceptions(void) {
+  Exceptions exceptions = {0};
+  char *rest = string_format(test_arena(), "%s", test_read(EXCEPTIONS));
+  for (const char *line; (line = strsep(&rest, "\n"));) {
+    if (*line == '\0' || *line == '#') {
+      continue;
+    }
+    Exception exception = {.verdict = PASSED};
+    char word[16];
+    int fields = sscanf(line, "%15s %127s", word, exception.pattern);
+    while (fields == 2 && exception.verdict < WRONG &&
+           !string_equal(word, verdict_words[exception.verdict])) {
+      exception.verdict++;
+    }
+    if (fields != 2 || exception.verdict == WRONG) {
+      fail_msg(EXCEPTIONS " has a line that is no verdict and pattern: %s", line);
+    }
+    list_push(test_arena(), &exceptions, exception);
+  }
+  return exceptions;
+}
+
+static Verdict expected_verdict(const Exceptions *exceptions, const char *name) {
+  for (int i = 0; i < exceptions->count; i++) {
+    if (fnmatch(exceptions->items[i].pattern, name, 0) == 0) {
+      return exceptions->items[i].verdict;
+    }
+  }
+  return PASSED;
+}
+
+static void node_tests_pass_unless_listed(void **state) {
   const Suite *suite = *state;
   glob_t found;
   const char *pattern = string_format(test_arena(), "%s/%s*/model.onnx", suite->folder,
@@ -196,6 +237,8 @@ static void node_tests_pass_or_are_refused(void **state) {
   if (glob(pattern, 0, NULL, &found) != 0) {
     fail_msg("nothing matches %s; is libonnx-testdata installed?", pattern);
   }
+  Exceptions exceptions = read_exceptions();
+  int surprises = 0;
   int counts[2][VERDICTS] = {0};
   for (size_t i = 0; i < found.gl_pathc; i++) {
     Case test = {.arena = arena_child(test_arena()), .why = ""};
@@ -208,8 +251,13 @@ static void node_tests_pass_or_are_refused(void **state) {
     test.folder = path_folder(test.arena, found.gl_pathv[i]);
     Verdict verdict = run_case(&test);
     counts[is_counted(&test)][verdict]++;
-    if (verdict == WRONG || (suite->prefix && verdict == REFUSED)) {
-      printf("%s %s: %s", words[verdict], test.folder + strlen(suite->folder) + 1, test.why);
+    const char *within = test.folder + strlen(suite->folder) + 1;
+    const char *name = string_copy(test.arena, within, strcspn(within, "/"));
+    Verdict expected = expected_verdict(&exceptions, name);
+    surprises += verdict != expected;
+    if (verdict != expected || (suite->prefix && verdict == REFUSED)) {
+      printf("%s %s (expected: %s)\n%s", verdict_words[verdict], name, verdict_words[expected],
+             test.why);
     }
     arena_free(test.arena);
   }
@@ -218,14 +266,15 @@ static void node_tests_pass_or_are_refused(void **state) {
   int total = counted[PASSED] + counted[REFUSED] + counted[UNREADABLE] + counted[WRONG];
   printf("%d of the %d counted tests pass; so do %d others\n", counted[PASSED], total,
          counts[false][PASSED]);
-  assert_int_equal(counted[WRONG] + counts[false][WRONG], 0);
-  assert_true(suite->prefix || counted[PASSED] * 100 >= total * LEAST_PERCENT_PASSED);
+  if (surprises > 0) {
+    fail_msg("%d tests did not do what " EXCEPTIONS " expects", surprises);
+  }
 }
 
 int main(int count, char **arguments) {
   Suite suite = {count > 1 ? arguments[1] : "/usr/share/libonnx-testdata/data/node",
                  count > 2 ? arguments[2] : NULL};
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test_prestate(node_tests_pass_or_are_refused, &suite)};
+      cmocka_unit_test_prestate(node_tests_pass_unless_listed, &suite)};
   return cmocka_run_group_tests_name("onnx nodes", tests, NULL, NULL);
 }
