@@ -2,8 +2,8 @@
 # Opens the HTML report of a model of 5,000 ops in Chromium, and runs html_checks.js on it.
 set -euo pipefail
 if ! command -v chromium >/dev/null; then
-  echo 'skipped: there is no chromium'
-  exit
+  echo 'there is no chromium'
+  exit 77
 fi
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
