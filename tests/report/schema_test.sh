@@ -1,13 +1,16 @@
 #!/bin/bash
-# Every kind of report must satisfy docs/report.schema.json, and a damaged one must not.
+# Every kind of report must satisfy docs/report.schema.json, and a damaged one must not. The schema
+# may allow no key that it does not declare, and declare none that these reports lack.
 set -euo pipefail
-schema=$PWD/docs/report.schema.json
+root=$PWD
+stored=$root/tests/promise/stored
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
 cat >m.net <<'NET'
 param n = 2
+param others = [none, true, 0.5, "text", [1]]
 net a(x: f32[n, 8]) {
   left, right = x |> linear(6) as "block.0" |> batch_norm() |> chunk(2, 1)
   return softmax(left * right + ones([3]))
@@ -16,36 +19,58 @@ net b(x: f32[n, 8]) { return a_like(x) }
 def a_like(x) { return custom([x], [n, 3], macs=5) }
 NET
 printf 'net p(x: f32[4]) { return relu(x) }\nnet q(x: f32[4]) { return maximum(x, 0) }\n' >pair.net
+# The ONNX model y = Foo(x), where both are f32[4].
+type='\x12\x0a\x0a\x08\x08\x01\x12\x04\x0a\x02\x08\x04'
+printf '%b' '\x08\x08\x42\x02\x10\x0d\x3a\x2f' '\x0a\x0b\x0a\x01x\x12\x01y\x22\x03Foo' \
+  "\x5a\x0f\x0a\x01x$type" "\x62\x0f\x0a\x01y$type" >unknown.onnx
 
-instances=()
+reports=()
+# These write no report. --calibrate writes a device file.
+modes_seen=' --check --emit --calibrate --help --version '
 report() {
-  local file=${#instances[@]}.json status=0
+  local file=${#reports[@]}.json status=0
   "$NETC" "$@" -o "$file" 2>messages || status=$?
-  [[ $status == [03] ]] || { cat messages && exit 1; }
-  instances+=(-i "$file")
+  [[ $status == [03] ]] || { echo "netc $*" && cat messages && exit 1; }
+  reports+=("$file")
+  modes_seen+="$1 "
 }
 
-report m.net --net a
-report m.net --net b
-report m.net --net a --symbolic n --explain --backward
-report m.net --net a --convention torch7 --budget macs=1 --budget params=1K
-report m.net --net a --convention tensorflow --optimizer adam --loss mse --device h100
-report m.net --net a --convention all --backward
-report m.net --net a --sweep n=2,3 --optimizer sgd --device h100 --budget prediction.ms=0
+report --cost m.net --net a
+report --cost m.net --net b
+report --cost m.net --net a --symbolic n --explain --backward
+report --cost m.net --net a --convention torch7 --explain --budget macs=1 --budget params=1K
+report --cost m.net --net a --convention tensorflow --optimizer adam --loss mse --device h100
+report --cost m.net --net a --convention all --backward
+report --cost m.net --net a --device "$stored/calibration.yaml" --threads 1
+report --cost m.net --net a --device "$stored/calibration.yaml" --optimizer sgd --loss mse
+report --cost m.net --net a --sweep n=2,3 --optimizer sgd --device h100 --budget prediction.ms=0
+report --cost gpt2 -D layers=1 -D past=4 --convention fvcore --device h100
+report --cost "$stored/classifier.net" --convention torch7
+report --cost unknown.onnx --allow-unknown
 report --list
 report --list m.net --net a
+report --list gpt2 -D layers=1
 report --diff 0.json m.net --net b -D n=3 --max-increase macs=1%
+report --diff 2.json m.net --net a --backward
 report --run m.net --net a
-report --validate m.net --net a --backward --runs 1
+report --time m.net --net a --runs 1
+report --time m.net --net a --runs 1 --optimizer adam --loss mse --device "$stored/calibration.yaml"
+report --validate m.net --net a --runs 1
+report --validate m.net --net a --runs 1 --backward
 report --train m.net --net a --steps 2
 report --compare pair.net --runs 1
+report --compare pair.net --runs 1 --backward --grad-input x
+
+for mode in $("$NETC" --help | sed -n '/^Modes/,/^$/s/^  \(--[a-z-]*\).*/\1/p'); do
+  [[ $modes_seen == *" $mode "* ]] || { echo "no report of $mode is checked" && exit 1; }
+done
 
 # Debian's package serves the system's Python, which need not be the first on the path.
-validate() { /usr/bin/python3 -W ignore -m jsonschema "$@" "$schema"; }
-validate "${instances[@]}"
+check() { /usr/bin/python3 "$root/tests/report/schema_checks.py" "$root/docs/report.schema.json" "$@"; }
+check "${reports[@]}"
 
-sed 's/"live_bytes": [0-9]*/&, "extra": 1/; s/"peak_memory": /&-/' 0.json >damaged.json
-if validate -i damaged.json 2>messages || ! grep -q "'extra'" messages ||
+sed 's/"live_bytes": [0-9]*/&, "extra": 1/; s/"peak_memory": /"surplus": 1, &-/' 0.json >damaged.json
+if check damaged.json 2>messages || ! grep -q "'extra'" messages || ! grep -q "'surplus'" messages ||
   ! grep -q 'less than the minimum' messages; then
   echo 'the schema accepts a damaged report'
   exit 1
