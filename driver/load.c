@@ -35,19 +35,23 @@ ModelRequest session_request(Session *session) {
                         .input_context = session};
 }
 
-const Source *session_read(Session *session, const char *path) {
+static const Source *read_text(Session *session, const char *path, Encoding encoding) {
   bool piped = string_equal(path, "-");
   if (piped && session->standard_input) {
     return session->standard_input;
   }
   const Source *source =
-      file_read_text(session->arena, session->diags, &session->options.limits, path);
+      file_read_text(session->arena, session->diags, &session->options.limits, path, encoding);
   if (piped) {
     session->standard_input = source;
   } else {
     list_push(session->arena, &session->files_read, path);
   }
   return source;
+}
+
+const Source *session_read(Session *session, const char *path) {
+  return read_text(session, path, ENCODING_GUESSED);
 }
 
 static Graph *load_from_zoo(const ModelRequest *request, const char *name) {
@@ -108,7 +112,7 @@ bool session_open(Session *session, const char *name, ModelFile *file) {
       return true;
     }
   }
-  file->source = session_read(session, name);
+  file->source = read_text(session, name, named ? named->encoding : ENCODING_GUESSED);
   if (!file->source) {
     return false;
   }

@@ -49,7 +49,8 @@ Graph *onnx_load(const ModelRequest *request, const char *path, Bytes bytes);
 typedef struct {
   const char *extension;
   const char
-      *first_bytes; // Tell its files under any name that is no reader's extension. May be null.
+      *first_bytes;  // Tell its files under any name that is no reader's extension. May be null.
+  Encoding encoding; // Of text.
   // One of these.
   Graph *(*load_binary)(const ModelRequest *request, const char *path, Bytes bytes);
   Graph *(*load_text)(const ModelRequest *request, const Source *source);

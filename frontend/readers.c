@@ -1,10 +1,13 @@
 #include "frontend/model.h"
 
 static const ModelReader readers[] = {
-    {.extension = ".net", .load_text = net_load},
+    {.extension = ".net", .encoding = ENCODING_GUESSED, .load_text = net_load},
     // It opens with its version: field 1, a varint. No text starts with that byte.
     {.extension = ".onnx", .first_bytes = "\x08", .load_binary = onnx_load},
-    {.extension = ".json", .first_bytes = "{", .load_text = hugging_face_load},
+    {.extension = ".json",
+     .first_bytes = "{",
+     .encoding = ENCODING_GUESSED,
+     .load_text = hugging_face_load},
 };
 
 const ModelReader *reader_by_name(const char *path) {

@@ -1,5 +1,7 @@
 #include "predict/prediction.h"
 
+#include "support/units.h"
+
 #include <math.h>
 
 // The type of the op with the most MACs, unless --dtype names one.

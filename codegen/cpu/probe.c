@@ -1,5 +1,5 @@
-// The kernels of runtime/backend/probe_kernels.h. Each leaves its sums in the scratch, so that none is dead
-// code.
+// The kernels of runtime/backend/probe_kernels.h. Each leaves its sums in the scratch, so that none
+// is dead code.
 #include "codegen/emitter.h"
 
 #include "runtime/backend/probe_kernels.h"

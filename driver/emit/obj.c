@@ -2,6 +2,8 @@
 // what they leave becomes the object's data.
 #include "driver/running/setup.h"
 
+#include "support/units.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>

@@ -92,7 +92,8 @@ Status mode_calibrate(Session *session) {
   Options *options = &session->options;
   const EmbeddedFile *nets = embedded_file("calibration.net");
   Calibration c = {.session = session,
-                   .source = source_decode(session->arena, nets->path, string_bytes(nets->text))};
+                   .source = source_decode(session->arena, session->diags, nets->path,
+                                           string_bytes(nets->text), ENCODING_UTF8)};
   DeviceFile file = {.memory = ceil((double)machine_memory_bytes() / 0x1p28) * 0x1p28};
   ModelRequest request = session_request(session);
   if (!session_cpu(session, &file.cpu) || !net_names(&request, c.source, &c.nets)) {

@@ -1,5 +1,5 @@
 // CSV, after RFC 4180, holds one table: the rows that the mode is about. A map within a row is
-// spread over columns with dotted names, and there is no row of totals, so that columns can be
+// flattened into columns with dotted names, and there is no row of totals, so that columns can be
 // summed.
 #include "report/figures.h"
 #include "report/formats/writers.h"
@@ -23,7 +23,7 @@ typedef struct {
 // A spreadsheet would run a cell that starts like a formula. The apostrophe marks it as text.
 static const char *text_cell(Arena *arena, const char *text) {
   bool like_formula = text[0] != '\0' && strchr("=+-@\t\r", text[0]);
-  return like_formula ? string_format(arena, "'%s", text) : unicode_text(arena, text);
+  return like_formula ? string_format(arena, "'%s", text) : string_as_utf8(arena, text);
 }
 
 static void put(Sheet *sheet, const char *title, const char *cell) {
@@ -127,7 +127,8 @@ static void write_cell(const char *cell, bool last, Text *out) {
   text_add_char(out, last ? '\n' : ',');
 }
 
-void write_csv(const Tree *report, Text *out) {
+void write_csv(const Tree *report, const Style *style, Text *out) {
+  (void)style;
   Sheet sheet = {.arena = arena_child(out->arena)};
   put_report(&sheet, report);
   if (sheet.titles.count == 0) {

@@ -2,6 +2,7 @@
 #include "report/sections/cost.h"
 
 #include "report/sections/ledger.h"
+#include "report/sizes.h"
 
 static void add_setting(Tree *parent, const char *key, const Setting *setting) {
   switch (setting->kind) {

@@ -7,6 +7,7 @@
 #include "passes/analysis/subtotals.h"
 #include "report/sections/cost.h"
 #include "report/sections/working.h"
+#include "report/sizes.h"
 #include "support/map.h"
 
 #include <string.h>

@@ -16,4 +16,3 @@ static inline int probe_sum_count(const Cpu *cpu) {
 }
 
 enum { PROBE_ROUNDS = 2048, PROBE_BLOCK_BYTES = 1 << 19 };
-

@@ -5,6 +5,7 @@
 #include "plan/gpu.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/device.h"
+#include "support/units.h"
 
 enum { NAME_BYTES = 256, LOG_BYTES = 4096 };
 

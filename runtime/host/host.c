@@ -3,6 +3,7 @@
 #include "runtime/device.h"
 #include "runtime/host/pages.h"
 #include "runtime/host/pool.h"
+#include "support/units.h"
 
 #include <stdlib.h>
 

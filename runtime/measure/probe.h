@@ -1,8 +1,8 @@
 // Measures what the machine can do, with kernels that do nothing else.
 #pragma once
 
-#include "runtime/device.h"
 #include "runtime/backend/probe_kernels.h"
+#include "runtime/device.h"
 
 typedef struct Probe Probe;
 

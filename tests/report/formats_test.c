@@ -1,5 +1,7 @@
 // What each format shows, and that a label stays text in all of them.
-#include "report/pages/markup.h"
+#include "driver/options.h"
+#include "report/formats/format.h"
+#include "report/pages/page.h"
 #include "tests/harness.h"
 
 #include <string.h>
@@ -84,6 +86,8 @@ static const LabelCase labels[] = {
     {"a bool in YAML", "no", "--format yaml", "- {name: \"no\", op: relu"},
     {"a number in JSON", "1e3", "--format json", "{\"name\": \"1e3\", \"op\""},
     {"wide characters in a table", "卷积层", "--cost", "Name    Op    Output  FLOPs   Share\n"},
+    {"a wide symbol in a table", "⚡", "--cost", "\n⚡     relu  4 "},
+    {"Thai vowel marks in a table", "ชั้น", "--cost", "\nชั้น     relu  4 "},
 };
 
 static void label_stays_text(void **state) {
@@ -97,7 +101,7 @@ static int widest_line(const char *text) {
   int widest = 0;
   for (size_t length; *text; text += length + 1) {
     length = strcspn(text, "\n");
-    int width = text_width(string_copy(test_arena(), text, length));
+    int width = string_width(string_copy(test_arena(), text, length));
     widest = width > widest ? width : widest;
   }
   return widest;
@@ -144,6 +148,22 @@ static void odd_names_keep_their_rows(void **state) {
   assert_contains(outcome.output, "d.d.e | exp |");
 }
 
+static void names_and_extensions_choose_their_format(void **state) {
+  (void)state;
+  for (ReportFormat format = 0; format < FORMAT_COUNT; format++) {
+    const ReportFormatDef *def = &report_formats[format];
+    Outcome named = run_netc_ok(nested, "--format %s", def->name);
+    Text expected = text_new(test_arena());
+    def->write(named.report, &(Style){.format = format}, &expected);
+    assert_string_equal(named.output, expected.bytes);
+    for (const char *const *extension = def->extensions; *extension; extension++) {
+      const char *path = test_path(string_format(test_arena(), "report%s", *extension));
+      run_netc_ok(nested, "-o %s", path);
+      assert_string_equal(test_read(path), expected.bytes);
+    }
+  }
+}
+
 static void the_zoo_is_listed(void **state) {
   (void)state;
   const char *row = strstr(run_netc_ok(NULL, "--list --format markdown").output, "| resnet50 |");
@@ -183,17 +203,6 @@ static void sweep_is_refused(void **state) {
   assert_string_equal(outcome.output, "");
 }
 
-static void numbers_round_to_three_digits(void **state) {
-  (void)state;
-  assert_string_equal(scaled_text(test_arena(), 999), "999");
-  assert_string_equal(scaled_text(test_arena(), 999600), "1.00 M");
-  assert_string_equal(scaled_text(test_arena(), -99960), "-100 K");
-  assert_string_equal(scaled_text(test_arena(), 1e30), "1e+30");
-  assert_string_equal(duration_text(test_arena(), 0.0412), "41.2 µs");
-  assert_string_equal(duration_text(test_arena(), 3.1), "3.10 ms");
-  assert_string_equal(duration_text(test_arena(), 999.9), "1.00 s");
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_table_nests_modules),
@@ -201,9 +210,9 @@ int main(void) {
       cmocka_unit_test(long_names_are_shortened_in_the_middle),
       cmocka_unit_test(control_characters_never_reach_a_terminal),
       cmocka_unit_test(odd_names_keep_their_rows),
+      cmocka_unit_test(names_and_extensions_choose_their_format),
       cmocka_unit_test(the_zoo_is_listed),
       cmocka_unit_test(sweeps_take_every_combination),
-      cmocka_unit_test(numbers_round_to_three_digits),
   };
   return cmocka_run_group_tests(tests, NULL, NULL) + run_rows(output_shows, shown) +
          run_rows(label_stays_text, labels) + run_rows(sweep_is_refused, refusals);

@@ -65,7 +65,9 @@ static void wide_integers_follow_python_and_never_wrap(void **state) {
   assert_true(wide_mul(WIDE_OVERFLOW, 0) == WIDE_OVERFLOW &&
               wide_sub(0, WIDE_OVERFLOW) == WIDE_OVERFLOW);
   assert_string_equal(wide_grouped_text(arena, -1234567), "-1,234,567");
-  assert_string_equal(bytes_text(arena, 1536), "1.5 KiB");
+  assert_string_equal(wide_grouped_text(arena, -123456), "-123,456");
+  assert_string_equal(wide_grouped_text(arena, WIDE_MAX),
+                      "170,141,183,460,469,231,731,687,303,715,884,105,727");
   assert_false(wide_parse("170141183460469231731687303715884105728", &big));
   assert_false(wide_parse("-", &big));
 }
@@ -90,6 +92,49 @@ static void messages_show_the_place_and_no_control_codes(void **state) {
                                             "      ^~~~~\n"
                                             "  in block, called at m.net:1:1\n"
                                             "  hint: fix it\n");
+}
+
+typedef struct {
+  const char *name, *line; // The error is about the text between the bars.
+  const char *expected;
+} CaretCase;
+
+// The widths are those of Unicode's EastAsianWidth.txt, and 0 for combining marks.
+static const CaretCase carets[] = {
+    {"after CJK", "卷积 = |b|", "m.net:1:6: error: no\n  卷积 = b\n         ^\n"},
+    {"under CJK", "a = |卷积|", "m.net:1:5: error: no\n  a = 卷积\n      ^~~~\n"},
+    {"after an emoji", "\"⚡\" + |b|", "m.net:1:7: error: no\n  \"⚡\" + b\n         ^\n"},
+    {"after a combining mark", "e\u0301 |b|", "m.net:1:4: error: no\n  e\u0301 b\n    ^\n"},
+    {"after an escaped byte", "\x1b |b|", "m.net:1:3: error: no\n  \\x1b b\n       ^\n"},
+};
+
+static void caret_stands_under_its_text(void **state) {
+  const CaretCase *row = *state;
+  const char *first = strchr(row->line, '|');
+  int begin = (int)(first - row->line);
+  int length = (int)strcspn(first + 1, "|");
+  const char *text = string_format(test_arena(), "%.*s%.*s", begin, row->line, length, first + 1);
+  Source source = {"m.net", text, strlen(text)};
+  Diags *diags = test_diags();
+  diag_error(diags, (Span){&source, (uint32_t)begin, .end = (uint32_t)(begin + length)}, "no");
+  assert_string_equal(test_messages(diags), row->expected);
+}
+
+static void quotes_in_messages_end_with_a_whole_character(void **state) {
+  (void)state;
+  Text source = text_new(test_arena());
+  text_add(&source, "net m(x: f32[4]) { return x ");
+  text_repeat(&source, "层", 20);
+  text_add(&source, " }");
+  assert_contains(run_netc(source.bytes, "--cost").messages, "not '层层层层层层层层层层层层层'");
+}
+
+static void invalid_utf8_is_escaped(void **state) {
+  (void)state;
+  // A C1 control, an overlong slash, a surrogate, a code past U+10FFFF, and a cut sequence.
+  assert_string_equal(
+      string_printable(test_arena(), "é\xc2\x85 \xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80 层\xe5\xb1"),
+      "é\\xc2\\x85 \\xc0\\xaf \\xed\\xa0\\x80 \\xf4\\x90\\x80\\x80 层\\xe5\\xb1");
 }
 
 static int files_in(const char *folder) {
@@ -148,6 +193,9 @@ static const BytesCase encodings[] = {
     {"UTF-16BE with a mark", BYTES("\xfe\xff\0n\0\xe9"), "né"},
     {"UTF-16LE without one", BYTES("n\0e\0t\0"), "net"},
     {"Windows-1252", BYTES("# \x93na\xefve\x94 \x80"), "# “naïve” €"},
+    {"Windows-1252 among UTF-8", BYTES("\xc3\xa9\xe9 \xe5\xb1\x82\x81"), "éé 层\ufffd"},
+    {"halves of surrogate pairs", BYTES("\xff\xfe=\xd8n\0\0\xde=\xd8"), "\ufffdn\ufffd\ufffd"},
+    {"UTF-16 with an odd byte at its end", BYTES("\xff\xfen\0e"), "n"},
     {"an overlong sequence is no UTF-8", BYTES("\xc0\xaf"), "À¯"},
     {"empty", BYTES(""), ""},
 };
@@ -155,7 +203,27 @@ static const BytesCase encodings[] = {
 static void text_decodes(void **state) {
   const BytesCase *row = *state;
   Bytes bytes = {(const uint8_t *)row->bytes, row->size};
-  assert_string_equal(source_decode(test_arena(), "f", bytes)->text, row->expected);
+  assert_string_equal(source_decode(test_arena(), test_diags(), "f", bytes, ENCODING_GUESSED)->text,
+                      row->expected);
+}
+
+static void long_utf16_decodes_whole(void **state) {
+  (void)state;
+  Text utf16 = text_new(test_arena());
+  Text utf8 = text_new(test_arena());
+  text_add(&utf16, "\xff\xfe");
+  text_repeat(&utf16, "\x42\x5c\x3d\xd8\x01\xde", 5000);
+  text_repeat(&utf8, "层😁", 5000);
+  const Source *source =
+      source_decode(test_arena(), test_diags(), "f", text_bytes(&utf16), ENCODING_GUESSED);
+  assert_true(string_equal(source->text, utf8.bytes));
+}
+
+static void utf8_alone_is_not_guessed_at(void **state) {
+  (void)state;
+  Diags *diags = test_diags();
+  assert_null(source_decode(test_arena(), diags, "f", string_bytes("na\xefve"), ENCODING_UTF8));
+  assert_string_equal(test_messages(diags), "f: error: this is not UTF-8, from byte 3 on\n");
 }
 
 static const BytesCase foreign_files[] = {
@@ -209,10 +277,14 @@ int main(void) {
       cmocka_unit_test(wide_integers_follow_python_and_never_wrap),
       cmocka_unit_test(suggestions_are_near_or_absent),
       cmocka_unit_test(messages_show_the_place_and_no_control_codes),
+      cmocka_unit_test(quotes_in_messages_end_with_a_whole_character),
+      cmocka_unit_test(invalid_utf8_is_escaped),
+      cmocka_unit_test(long_utf16_decodes_whole),
+      cmocka_unit_test(utf8_alone_is_not_guessed_at),
       cmocka_unit_test(a_failed_write_leaves_the_old_file_whole),
       cmocka_unit_test(writing_keeps_links_and_permissions),
   };
-  return cmocka_run_group_tests(tests, NULL, NULL) + run_rows(text_decodes, encodings) +
-         run_rows(pasted_text_is_retyped, pasted_texts) +
+  return cmocka_run_group_tests(tests, NULL, NULL) + run_rows(caret_stands_under_its_text, carets) +
+         run_rows(text_decodes, encodings) + run_rows(pasted_text_is_retyped, pasted_texts) +
          run_rows(foreign_file_is_named, foreign_files);
 }

@@ -2,6 +2,8 @@
 // op becomes that op.
 #include "frontend/net/evaluator.h"
 
+#include "support/unicode.h"
+
 #include <math.h>
 
 static bool require_list(Evaluator *ev, const Invocation *call, Datum datum) {
@@ -53,7 +55,7 @@ static Datum helper_len(Evaluator *ev, const Invocation *call) {
   }
   int characters = 0;
   for (int i = 0; i < subject.count; i++) {
-    characters += (subject.string[i] & 0xC0) != 0x80;
+    characters += !utf8_is_continuation(subject.string[i]);
   }
   return spend(ev, subject.count / 16, call->span) ? datum_integer(characters) : FAILED;
 }
