@@ -1,4 +1,4 @@
-// Every algorithm against the plain loops, on awkward sizes, for each vector width. The cpus
+// Every algorithm against the reference loops, on awkward sizes, for each vector width. The cpus
 // have tiny caches, so that small tensors are cut into blocks, passes and chains as large ones are.
 #include "driver/running/setup.h"
 #include "tests/harness.h"

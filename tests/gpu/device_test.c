@@ -13,7 +13,7 @@ static Device *gpu_or_skip(void) {
   Diags *diags = test_diags();
   Device *gpu = cuda_open(test_arena(), &cpu, diags);
   if (!gpu) {
-    print_message("skipped: %s", test_messages(diags));
+    print_message("%s", test_messages(diags));
     skip();
   }
   return gpu;

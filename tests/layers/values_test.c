@@ -1,4 +1,4 @@
-// Runs each line of values.txt as plain code. Its output and gradients must give PyTorch's
+// Runs each line of values.txt as reference loops. Its output and gradients must give PyTorch's
 // fingerprints, and the FLOPs that it executes must be those counted.
 #include "ir/sources.h"
 #include "passes/transform/gradients/backward.h"

@@ -1,4 +1,4 @@
-// Runs a small graph on the plain path, with its arithmetic counted, and reads and writes its
+// Runs a small graph on the reference loops, with its arithmetic counted, and reads and writes its
 // tensors as doubles.
 #pragma once
 

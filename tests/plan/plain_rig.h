@@ -1,4 +1,4 @@
-// Runs a graph that a test builds by hand on the plain path, counted and between guard pages.
+// Runs a graph that a test builds by hand on the reference loops, counted and between guard pages.
 #pragma once
 
 #include "ir/builder.h"

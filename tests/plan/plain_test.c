@@ -1,4 +1,4 @@
-// The plain path of each primitive, against values worked out by hand or by brute force.
+// The reference loops of each primitive, against values worked out by hand or by brute force.
 #include "tests/harness.h"
 
 #include "ir/ops/movement.h"

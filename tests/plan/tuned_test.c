@@ -1,4 +1,4 @@
-// The tuned plan gives the plain plan's results, and takes the steps that one would write by hand.
+// The tuned plan gives the reference's results, and takes the steps that one would write by hand.
 #include "tests/harness.h"
 
 #include "passes/transform/gradients/backward.h"

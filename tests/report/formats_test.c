@@ -152,7 +152,7 @@ static void names_and_extensions_choose_their_format(void **state) {
   (void)state;
   for (ReportFormat format = 0; format < FORMAT_COUNT; format++) {
     const ReportFormatDef *def = &report_formats[format];
-    Outcome named = run_netc_ok(nested, "--format %s", def->name);
+    Outcome named = run_netc_ok(nested, "--format %s", choice_name(format_choices, format));
     Text expected = text_new(test_arena());
     def->write(named.report, &(Style){.format = format}, &expected);
     assert_string_equal(named.output, expected.bytes);

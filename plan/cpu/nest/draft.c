@@ -198,7 +198,12 @@ int64_t nest_task_count(const Nest *nest) {
 // A virtual machine reports the last cache of the whole chip, most of which other tenants fill.
 static bool outgrows_caches(const Nest *nest, const Cpu *cpu) {
   enum { LARGEST_SHARE = 64 << 20 };
-  double bytes = points_along(nest, ~0U) * sizeof(float);
+  size_t element_bytes = 0;
+  for (int i = 0; i < nest->access_count; i++) {
+    size_t stored = nest->accesses[i].stored == NO_TERM ? 0 : dtype_bytes(nest->accesses[i].dtype);
+    element_bytes = stored > element_bytes ? stored : element_bytes;
+  }
+  double bytes = points_along(nest, ~0U) * (double)element_bytes;
   return bytes > (double)cpu->l3_bytes || bytes > LARGEST_SHARE;
 }
 

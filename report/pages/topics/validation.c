@@ -99,16 +99,16 @@ static void show_outputs(Page *page, const Tree *validation) {
   }
   if (failed == 0 && sensitive == 0) {
     page_line(page, TONE_PLAIN,
-              "Its outputs agree with the plain code's, to %.2g of the largest value.",
+              "Its outputs agree with the reference's, to %.2g of the largest value.",
               tree_get_number(validation, "max_error"));
   } else if (failed == 0 && sensitive == outputs->count) {
     page_line(page, TONE_PLAIN,
-              "Its outputs differ from the plain code's by %.2g of the largest value. They are so "
+              "Its outputs differ from the reference's by %.2g of the largest value. They are so "
               "sensitive to rounding that they could be checked only loosely.",
               tree_get_number(validation, "max_error"));
   } else if (failed == 0) {
     page_line(page, TONE_PLAIN,
-              "Of its %d outputs, %d agree with the plain code's to %g of the largest value. The "
+              "Of its %d outputs, %d agree with the reference's to %g of the largest value. The "
               "others are so sensitive to rounding that they could be checked only loosely.",
               outputs->count, outputs->count - sensitive, tolerance);
   }
@@ -122,7 +122,7 @@ void section_validation(Page *page, const Tree *report) {
     page_line(page, TONE_BAD, "Counted and executed FLOPs differ on %d of %d ops.", total.failures,
               total.rows);
   } else {
-    page_line(page, TONE_PLAIN, "The plain code executes exactly the counted FLOPs, op by op.");
+    page_line(page, TONE_PLAIN, "The reference loops execute exactly the counted FLOPs, op by op.");
   }
   Wide tuned = integer_at(validation, "tuned_flops");
   const char *ratio = total.counted > 0 ? string_format(page->arena, ", %.2f× the count",
