@@ -51,8 +51,11 @@ static int least_exponent(const StorageFormat *format) {
   return 2 - (1 << (format->exponent_bits - 1));
 }
 
-static uint64_t infinity_bits(const StorageFormat *format) {
-  return ((1ULL << format->exponent_bits) - 1) << fraction_bits(format);
+// The first size that is no finite number.
+static uint64_t limit_bits(const StorageFormat *format) {
+  uint64_t all_ones = (1ULL << (format->bits - 1)) - 1;
+  return format->lacks_infinity ? all_ones
+                                : all_ones >> fraction_bits(format) << fraction_bits(format);
 }
 
 static double decode_narrow(const StorageFormat *format, const uint8_t *data, int64_t index) {
@@ -61,14 +64,14 @@ static double decode_narrow(const StorageFormat *format, const uint8_t *data, in
   int field = (int)(size / one);
   double value = ldexp((double)(field ? one + size % one : size),
                        least_exponent(format) + (field ? field - 1 : 0) - fraction_bits(format));
-  if (size >= infinity_bits(format)) {
-    value = size == infinity_bits(format) ? INFINITY : NAN;
+  if (size >= limit_bits(format)) {
+    value = size == limit_bits(format) && !format->lacks_infinity ? INFINITY : NAN;
   }
   return bits & sign ? -value : value;
 }
 
 static uint64_t encode_narrow(const StorageFormat *format, double value) {
-  uint64_t sign = signbit(value) ? 1ULL << (format->bits - 1) : 0, limit = infinity_bits(format);
+  uint64_t sign = signbit(value) ? 1ULL << (format->bits - 1) : 0, limit = limit_bits(format);
   if (!isfinite(value)) {
     return sign | limit | (isnan(value) ? 1ULL << (fraction_bits(format) - 1) : 0);
   }
@@ -137,6 +140,7 @@ const StorageFormat storage_formats[] = {
     [DTYPE_U32] = {.name = "u32", INTEGER(KIND_UNSIGNED, 32)},
     [DTYPE_I64] = {.name = "i64", INTEGER(KIND_SIGNED, 64)},
     [DTYPE_U64] = {.name = "u64", INTEGER(KIND_UNSIGNED, 64)},
+    [DTYPE_F8] = {.name = "f8", NARROW_FLOAT(8, 4), .lacks_infinity = true}, // E4M3
     [DTYPE_COUNT] = {.name = "q8_0", GGUF_BLOCK(KIND_SIGNED, 8), .decode = decode_scaled},
     {.name = "q4_0", GGUF_BLOCK(KIND_UNSIGNED, 4), .decode = decode_gguf_nibbles},
     {.name = "q4_1",

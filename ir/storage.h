@@ -20,6 +20,7 @@ typedef enum {
   DTYPE_U32,
   DTYPE_I64,
   DTYPE_U64,
+  DTYPE_F8,
   DTYPE_COUNT
 } DType;
 
@@ -33,6 +34,7 @@ struct StorageFormat {
   NumberKind kind;
   int bits;
   int exponent_bits;
+  bool lacks_infinity; // Its top exponent holds numbers too, and only all ones are NaN.
   // If `block` is not 0, that many elements share a scale, and perhaps a zero point.
   int64_t block;
   int scale_bytes, zero_point_bytes;

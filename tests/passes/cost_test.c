@@ -82,6 +82,9 @@ static const FigureCase cases[] = {
     {"--dtype sizes the peak", "--dtype f16", "x: f32[2, 8]", TWO_LAYERS, "total/peak_memory",
      "128"},
     {"--dtype leaves integers", "--dtype f16", "x: i64[3]", TIED, "inputs/0/dtype", "i64"},
+    // 144 + 64 weights, and 2 * (16 + 16 + 4) results
+    {"8-bit floats", "--dtype f8", "x: f32[2, 8]", TWO_LAYERS, "total/weight_bytes", "208"},
+    {"8-bit floats as written", "", "x: f8[2, 8]", TWO_LAYERS, "total/bytes_written", "72"},
     {"4-bit weights", "--weight-dtype i4", "x: f32[2, 8]", TWO_LAYERS, "total/weight_bytes", "104"},
     {"--weight-dtype leaves activations", "--weight-dtype i4", "x: f32[2, 8]", TWO_LAYERS,
      "total/bytes_written", "288"},
