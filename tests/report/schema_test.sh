@@ -49,6 +49,7 @@ report --cost "$stored/classifier.net" --convention torch7
 report --cost unknown.onnx --allow-unknown
 report --list
 report --list m.net --net a
+report --list m.net --net a --dtype f8 --weight-dtype q4_0
 report --list gpt2 -D layers=1
 report --diff 0.json m.net --net b -D n=3 --max-increase macs=1%
 report --diff 2.json m.net --net a --backward
