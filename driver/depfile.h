@@ -4,3 +4,5 @@
 #include "driver/session.h"
 
 bool depfile_write(Session *session);
+// Null if the options ask for none.
+const char *depfile_path(const Session *session);

@@ -27,7 +27,6 @@ ModelRequest session_request(Session *session) {
                         .training = session->training,
                         .import_folders = options->import_folders,
                         .net = options->net,
-                        .files_read = &session->files_read,
                         .input_shapes = options->shapes,
                         .allow_unknown = options->allow_unknown,
                         .data_folder = options->data_dir,
@@ -44,8 +43,6 @@ static const Source *read_text(Session *session, const char *path, Encoding enco
       file_read_text(session->arena, session->diags, &session->options.limits, path, encoding);
   if (piped) {
     session->standard_input = source;
-  } else {
-    list_push(session->arena, &session->files_read, path);
   }
   return source;
 }
@@ -108,7 +105,6 @@ bool session_open(Session *session, const char *name, ModelFile *file) {
     }
     file->reader = named ? named : reader_by_content(file->bytes);
     if (file->reader->load_binary) {
-      list_push(session->arena, &session->files_read, name);
       return true;
     }
   }

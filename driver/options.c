@@ -289,6 +289,11 @@ static bool fail_misplaced(const Option *option, const Mode *mode, Diags *diags)
   return false;
 }
 
+const char *options_output_file(const Options *options) {
+  const char *path = options->output_file;
+  return path && !string_equal(path, "-") ? path : NULL;
+}
+
 bool options_want_gpu(const Options *options) {
   return choice_value(target_choices, options->target) == TARGET_CUDA ||
          choice_value(emit_choices, options->emit) == EMIT_PTX;

@@ -104,6 +104,8 @@ void options_imply(Options *options);
 // Whether the mode has the models that it needs, and no option that it would ignore.
 bool options_suit_mode(const Options *options, const struct Mode *mode, Diags *diags);
 
+// That of -o, or null for standard output.
+const char *options_output_file(const Options *options);
 // By --target, or by --emit ptx.
 bool options_want_gpu(const Options *options);
 bool option_suits(const Option *option, const struct Mode *mode);

@@ -2,6 +2,8 @@
 #include "driver/session.h"
 
 #include "driver/depfile.h"
+#include "driver/named_files.h"
+#include "support/file_log.h"
 
 bool session_cpu(Session *session, Cpu *cpu) {
   const Options *options = &session->options;
@@ -56,13 +58,13 @@ ReportFormat session_format(const Session *session) {
 
 static bool deliver(Session *session) {
   const Options *options = &session->options;
-  bool to_file = options->output_file && !string_equal(options->output_file, "-");
+  bool to_file = options_output_file(options) != NULL;
   if (session->report->count > 0) {
     Style style = {session_format(session), (int)options->depth, session->color && !to_file};
     report_write(session->report, &style, &session->output);
   }
   // The depfile goes first, so that a build never has a new target with old dependencies.
-  if ((options->write_depfile || options->depfile) && !depfile_write(session)) {
+  if (depfile_path(session) && !depfile_write(session)) {
     return false;
   }
   // `--emit obj` has written its own files, and leaves no output.
@@ -79,7 +81,7 @@ Status session_execute(Session *session) {
   options->mode = options->mode ? options->mode : &modes[0];
   session->report = tree_new(session->arena);
   session->output = text_new(session->arena);
-  if (!options_suit_mode(options, options->mode, session->diags)) {
+  if (!options_suit_mode(options, options->mode, session->diags) || !log_named_files(session)) {
     return STATUS_BAD_USAGE;
   }
   options_imply(options);
@@ -88,7 +90,7 @@ Status session_execute(Session *session) {
   Status status = options->mode->run(session);
   if (status == STATUS_BAD_INPUT || status == STATUS_BAD_USAGE) {
     session->output = text_new(session->arena);
-    return status;
+    return session->diags->files->refused ? STATUS_BAD_USAGE : status;
   }
   return deliver(session) ? status : STATUS_BAD_INPUT;
 }

@@ -14,9 +14,8 @@ typedef struct {
   Arena *arena;
   Diags *diags;
   Options options;
-  bool training;         // Models load with their training behaviour.
-  bool color;            // Of a table on standard output.
-  StringList files_read; // For the depfile. A mode adds the other files that its report depends on.
+  bool training;                // Models load with their training behaviour.
+  bool color;                   // Of a table on standard output.
   const Source *standard_input; // It can be read only once.
 
   Tree *report; // Written in the chosen format if it is not empty.

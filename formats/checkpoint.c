@@ -64,14 +64,18 @@ static const char *index_of_shard(Arena *arena, const char *path) {
   return file_exists(index) ? index : NULL;
 }
 
-bool checkpoint_read(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
-                     const Limits *limits) {
+CheckpointFile checkpoint_file(Arena *arena, const char *path) {
   struct stat status;
   if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
-    const char *index = string_format(diags->arena, "%s/model" INDEX_SUFFIX, path);
-    path = file_exists(index) ? index : string_format(diags->arena, "%s/model.safetensors", path);
+    const char *index = string_format(arena, "%s/model" INDEX_SUFFIX, path);
+    path = file_exists(index) ? index : string_format(arena, "%s/model.safetensors", path);
   }
-  const char *index = path_has_extension(path, ".json") ? path : index_of_shard(diags->arena, path);
-  return index ? read_shards(arena, index, tensors, diags, limits)
-               : read_one_file(arena, path, tensors, diags, limits);
+  const char *index = path_has_extension(path, ".json") ? path : index_of_shard(arena, path);
+  return (CheckpointFile){index ? index : path, index != NULL};
+}
+
+bool checkpoint_read(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
+                     const Limits *limits) {
+  CheckpointFile file = checkpoint_file(diags->arena, path);
+  return (file.is_index ? read_shards : read_one_file)(arena, file.path, tensors, diags, limits);
 }

@@ -19,6 +19,14 @@ bool npz_parse(Arena *arena, const char *path, Bytes bytes, TensorList *tensors,
                const Limits *limits);
 bool safetensors_parse(Arena *arena, const char *path, Bytes bytes, TensorList *tensors,
                        Diags *diags, const Limits *limits);
+
+typedef struct {
+  const char *path;
+  bool is_index; // Of shards.
+} CheckpointFile;
+
+// The file that a checkpoint's path stands for, which may be that of a folder or of any shard.
+CheckpointFile checkpoint_file(Arena *arena, const char *path);
 // Reads .npz, safetensors, or the index of sharded safetensors.
 bool checkpoint_read(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
                      const Limits *limits);

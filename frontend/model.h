@@ -24,7 +24,6 @@ typedef struct {
   // `.net`
   StringList import_folders;
   const char *net;
-  StringList *files_read; // If not null, gains every file on disk that was read.
 
   // ONNX
   DefineList input_shapes; // "1x3x224x224"

@@ -17,9 +17,9 @@ typedef struct {
   LIST(PriceList) price_lists;
 } DeviceFile;
 
-// These give null after an error. `files_read` gains the path, unless netc ships the device.
-const DeviceFile *device_load(Arena *arena, const char *name_or_path, StringList *files_read,
-                              Diags *diags, const Limits *limits);
+// These give null after an error.
+const DeviceFile *device_load(Arena *arena, const char *name_or_path, Diags *diags,
+                              const Limits *limits);
 const DeviceFile *device_parse(Arena *arena, const Source *source, Diags *diags);
 
 // Fills an empty map with the device's file.

@@ -199,15 +199,14 @@ static void fail_unknown_device(Arena *arena, const char *name, Diags *diags) {
   diag_hint(error, "netc --calibrate -o FILE describes this machine");
 }
 
-const DeviceFile *device_load(Arena *arena, const char *name_or_path, StringList *files_read,
-                              Diags *diags, const Limits *limits) {
+const DeviceFile *device_load(Arena *arena, const char *name_or_path, Diags *diags,
+                              const Limits *limits) {
   const EmbeddedFile *shipped =
       embedded_file(string_format(arena, SHIPPED_FOLDER "%s.yaml", name_or_path));
   const Source *source = NULL;
   if (shipped) {
     source = source_decode(arena, diags, shipped->path, string_bytes(shipped->text), ENCODING_UTF8);
   } else if (file_exists(name_or_path)) {
-    list_push(arena, files_read, name_or_path);
     source = file_read_text(arena, diags, limits, name_or_path, ENCODING_GUESSED);
   } else {
     fail_unknown_device(arena, name_or_path, diags);

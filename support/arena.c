@@ -193,16 +193,17 @@ void arena_defer(Arena *arena, void (*release)(void *), void *resource) {
   arena->spare = NEW(arena, Deferred);
 }
 
-bool arena_holds(const Arena *arena, void (*release)(void *),
-                 bool (*matches)(const void *resource, const void *context), const void *context) {
+const void *arena_find(const Arena *arena, void (*release)(void *),
+                       bool (*matches)(const void *resource, const void *context),
+                       const void *context) {
   for (; arena; arena = arena->parent) {
     for (const Deferred *item = arena->deferred; item; item = item->previous) {
       if (item->release == release && matches(item->resource, context)) {
-        return true;
+        return item->resource;
       }
     }
   }
-  return false;
+  return NULL;
 }
 
 bool arena_guard(Arena *arena, void (*work)(void *), void *context) {

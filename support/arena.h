@@ -32,9 +32,10 @@ void *arena_copy(Arena *arena, const void *items, size_t count, size_t size);
 // Calls `release(resource)` when the arena is freed, newest first.
 void arena_defer(Arena *arena, void (*release)(void *), void *resource);
 
-// Whether `matches` accepts a resource that this arena or an ancestor will pass to `release`.
-bool arena_holds(const Arena *arena, void (*release)(void *),
-                 bool (*matches)(const void *resource, const void *context), const void *context);
+// A resource that this arena or an ancestor will pass to `release`, and that `matches`, or null.
+const void *arena_find(const Arena *arena, void (*release)(void *),
+                       bool (*matches)(const void *resource, const void *context),
+                       const void *context);
 
 // Runs `work`. False if memory ran out in this arena or a relative of it.
 bool arena_guard(Arena *arena, void (*work)(void *), void *context);

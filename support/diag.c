@@ -28,6 +28,14 @@ Diagnostic *diag_error(Diags *diags, Span span, const char *format, ...) {
   return error;
 }
 
+Diagnostic *diag_warning(Diags *diags, Span span, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  Diagnostic *warning = record(diags, SEVERITY_WARNING, span, format, arguments);
+  va_end(arguments);
+  return warning;
+}
+
 Diagnostic *diag_note(Diags *diags, Span span, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);

@@ -28,7 +28,7 @@ struct Call {
 
 #define NOWHERE ((Span){0})
 
-typedef enum { SEVERITY_NOTE, SEVERITY_ERROR } Severity;
+typedef enum { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR } Severity;
 
 typedef struct {
   Span span; // Nowhere for a hint.
@@ -47,6 +47,7 @@ typedef struct {
   Arena *arena;
   LIST(Diagnostic *) all;
   int error_count;
+  struct FileLog *files; // What the same job reads and writes. Null if nobody keeps track.
 } Diags;
 
 // A whole file.
@@ -55,6 +56,8 @@ Span span_of_file(Arena *arena, const char *path);
 void span_position(Span span, int *line, int *column);
 
 Diagnostic *diag_error(Diags *diags, Span span, const char *format, ...) PRINTF_LIKE(3);
+// For a result that may not be what the user takes it for.
+Diagnostic *diag_warning(Diags *diags, Span span, const char *format, ...) PRINTF_LIKE(3);
 Diagnostic *diag_note(Diags *diags, Span span, const char *format, ...) PRINTF_LIKE(3);
 // Records an error and gives false, for `return diag_fail(...)`.
 bool diag_fail(Diags *diags, Span span, const char *format, ...) PRINTF_LIKE(3);

@@ -141,11 +141,16 @@ static void print_message(const Printer *p, const char *message) {
 }
 
 static void print_entry(const Printer *p, Severity severity, Span span, const char *message) {
+  static const struct {
+    const char *color, *label;
+  } severities[] = {[SEVERITY_NOTE] = {"36", "note: "},
+                    [SEVERITY_WARNING] = {"35", "warning: "},
+                    [SEVERITY_ERROR] = {"31", "error: "}};
   set_style(p, "1");
   print_place(p, span);
   text_add(p->out, ": ");
-  set_style(p, severity == SEVERITY_ERROR ? "31" : "36");
-  text_add(p->out, severity == SEVERITY_ERROR ? "error: " : "note: ");
+  set_style(p, severities[severity].color);
+  text_add(p->out, severities[severity].label);
   set_style(p, "0");
   if (span.part) {
     add_printable(p, span.part);

@@ -4,6 +4,7 @@
 #include "support/limits.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 typedef struct {
   const uint8_t *data;
@@ -28,6 +29,9 @@ bool file_map(Arena *arena, Diags *diags, const char *path, Bytes *bytes);
 // process's memory until they are next read.
 void file_drop_pages(const Arena *arena, Bytes bytes);
 
+// Likewise, false after an error if that file has since shrunk. Reading them could raise SIGBUS.
+bool file_still_holds(const Arena *arena, Diags *diags, Bytes bytes);
+
 typedef enum {
   ENCODING_UTF8, // Every new reader takes this.
   // Also UTF-16, and Windows-1252 for bytes that are not UTF-8. It is only for the kinds of file
@@ -48,11 +52,16 @@ const Source *source_retyped(Arena *arena, const Source *source);
 // pointer, a pickle or another format that netc does not read.
 bool file_report_foreign(Diags *diags, const char *path, Bytes bytes);
 
-// Writes the parts one after another, whole or not at all.
+// Writes the parts one after another, whole or not at all. An interrupt leaves nothing behind.
 bool file_write(Diags *diags, const char *path, const Bytes *parts, int part_count);
 
 // False, with the reason in errno, unless all of it was written.
 bool descriptor_write(int descriptor, Bytes bytes);
+
+// The standard stream that is open on this file, as for /dev/stdout, or -1.
+int standard_stream_on(const struct stat *file);
+// Records "cannot ACTION", with the reason in errno, and gives false.
+bool file_fail(Diags *diags, const char *path, const char *action);
 
 bool file_exists(const char *path);
 

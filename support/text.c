@@ -100,6 +100,12 @@ char *string_join(Arena *arena, const char *const *strings, int count, const cha
   return text.bytes;
 }
 
+char *string_join_some(Arena *arena, const char *const *strings, int count) {
+  enum { SHOWN = 5 };
+  char *first = string_join(arena, strings, count < SHOWN ? count : SHOWN, ", ");
+  return count > SHOWN ? string_format(arena, "%s and %d more", first, count - SHOWN) : first;
+}
+
 bool string_equal(const char *a, const char *b) {
   return strcmp(a, b) == 0;
 }

@@ -25,6 +25,8 @@ char *string_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 char *string_vformat(Arena *arena, const char *format, va_list arguments);
 char *string_copy(Arena *arena, const char *bytes, size_t length);
 char *string_join(Arena *arena, const char *const *strings, int count, const char *separator);
+// The first few of a list that may be long: "a, b, c, d, e and 12 more".
+char *string_join_some(Arena *arena, const char *const *strings, int count);
 
 bool string_equal(const char *a, const char *b);
 bool string_starts_with(const char *string, const char *prefix);

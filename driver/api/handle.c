@@ -1,6 +1,8 @@
 // The handle, its options, and whole commands.
 #include "driver/api/handle.h"
 
+#include "support/file_log.h"
+
 #include <stdlib.h>
 
 const char *netc_version(void) {
@@ -31,7 +33,7 @@ void netc_free(Netc *netc) {
 
 void session_begin(const Netc *netc, Arena *arena, Session *session) {
   Diags *diags = NEW(arena, Diags);
-  diags->arena = arena;
+  *diags = (Diags){.arena = arena, .files = file_log_new(arena)};
   *session = (Session){.arena = arena,
                        .diags = diags,
                        .options = netc->options,

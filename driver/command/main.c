@@ -1,4 +1,6 @@
 // The netc command: the library's public API, and a terminal.
+#include "driver/command/shrunk_file.h"
+
 #include <netc.h>
 
 #include <errno.h>
@@ -49,6 +51,7 @@ int main(int argc, char **argv) {
   // A closed pipe or a limit on file size becomes a failed write, which is cleaned up and reported.
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
+  catch_shrunk_files();
 
   Netc *netc = netc_new();
   if (!netc) {

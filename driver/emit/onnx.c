@@ -1,10 +1,11 @@
 // --emit onnx: the model with the weights that --run would use.
-#include "driver/session.h"
+#include "driver/running/setup.h"
 #include "frontend/onnx/export/export.h"
 #include "passes/transform/retype.h"
 #include "passes/transform/rewrite.h"
 #include "plan/plan.h"
 #include "runtime/values/weights.h"
+#include "support/file_log.h"
 
 #include <string.h>
 
@@ -22,7 +23,9 @@ static bool fill_weight(void *context, const Value *weight, void *destination) {
 static bool write_files(Session *session, const Exported *exported, const char *path,
                         const char *data_path) {
   const Parts *data = &exported->data;
-  return (data->count == 0 || file_write(session->diags, data_path, data->items, data->count)) &&
+  return (data->count == 0 ||
+          (file_log_output(session->diags, data_path, "the model's external data") &&
+           file_write(session->diags, data_path, data->items, data->count))) &&
          file_write(session->diags, path, exported->model.items, exported->model.count);
 }
 
@@ -30,8 +33,8 @@ Status emit_onnx(Session *session, const Graph *graph) {
   Arena *arena = session->arena;
   Diags *diags = session->diags;
   const Options *options = &session->options;
-  const char *path = options->output_file;
-  bool to_file = path && !string_equal(path, "-");
+  const char *path = options_output_file(options);
+  bool to_file = path != NULL;
   if (graph->training) {
     diag_error(diags, NOWHERE, "--emit onnx writes the forward pass alone, without --backward");
     return STATUS_BAD_USAGE;
@@ -57,6 +60,7 @@ Status emit_onnx(Session *session, const Graph *graph) {
   if (!supply.weights || !onnx_export(&request, simple, &exported)) {
     return STATUS_BAD_INPUT;
   }
+  warn_of_random_weights(session, supply.weights, graph);
   if (to_file) {
     return write_files(session, &exported, path, data_path) ? STATUS_OK : STATUS_BAD_INPUT;
   }

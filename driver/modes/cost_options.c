@@ -81,8 +81,7 @@ static Status read_device(Session *session, const DeviceFile **device) {
     diag_error(session->diags, NOWHERE, "--device needs numbers, not --symbolic: try --sweep");
     return STATUS_BAD_USAGE;
   }
-  *device = device_load(session->arena, options->device, &session->files_read, session->diags,
-                        &options->limits);
+  *device = device_load(session->arena, options->device, session->diags, &options->limits);
   if (*device && (*device)->price_lists.count > 0 &&
       (options->dtype || options->weight_dtypes.count > 0)) {
     diag_error(session->diags, NOWHERE,

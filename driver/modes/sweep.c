@@ -139,24 +139,9 @@ static bool review_messages(Diags *diags, int first_new, DefineList defines) {
   return new_note;
 }
 
-static void keep_files_read(Session *session, StringList files) {
-  for (int i = 0; i < files.count; i++) {
-    int known = 0;
-    while (known < session->files_read.count &&
-           !string_equal(files.items[i], session->files_read.items[known])) {
-      known++;
-    }
-    if (known == session->files_read.count) {
-      list_push(session->arena, &session->files_read,
-                string_copy(session->arena, files.items[i], strlen(files.items[i])));
-    }
-  }
-}
-
 static Status count_combination(Session *session, const CostOptions *options, DefineList defines) {
   Session trial = *session;
   trial.arena = arena_child(session->arena);
-  trial.files_read = (StringList){0};
   int earlier_messages = session->diags->all.count;
   Tree *cost = tree_new(trial.arena);
   const Graph *model = session_load(&trial, session->options.models.items[0], defines);
@@ -169,7 +154,6 @@ static Status count_combination(Session *session, const CostOptions *options, De
     }
     add_row(tree_get(session->report, "sweep"), cost, defines);
   }
-  keep_files_read(session, trial.files_read);
   if (counted && !noted) { // Else a message may point into the model's source.
     arena_free(trial.arena);
   }

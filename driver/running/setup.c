@@ -72,3 +72,13 @@ bool session_program(Session *session, const Graph *model, Program *program) {
   return model && session_graph_to_run(session, model, &backward) &&
          session_program_of(session, model, backward, program);
 }
+
+void warn_of_random_weights(Session *session, const Weights *weights, const Graph *model) {
+  StringList names = weights_left_random(weights, model);
+  if (names.count > 0) {
+    Diagnostic *warning =
+        diag_warning(session->diags, NOWHERE, "the weights that are written are random: %s",
+                     string_join_some(session->arena, names.items, names.count));
+    diag_hint(warning, "--weights FILE gives trained ones");
+  }
+}

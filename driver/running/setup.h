@@ -15,5 +15,9 @@ bool session_program(Session *session, const Graph *model, Program *program);
 bool session_program_of(Session *session, const Graph *model, const Backward *backward,
                         Program *program);
 
+// For a file that holds the weights, and so outlives the command line that shows where they are
+// from.
+void warn_of_random_weights(Session *session, const Weights *weights, const Graph *model);
+
 // `--validate` on a model that is already loaded.
 Status validate_model(Session *session, const Graph *model);

@@ -150,8 +150,6 @@ static const Source *read_import(Evaluator *ev, const char *path, Span span) {
   const Source *source = file_read_text(arena, ev->diags, ev->limits, path, ENCODING_GUESSED);
   if (!source) {
     diag_see_also(diag_last(ev->diags), span, "it is imported here");
-  } else if (ev->request->files_read) {
-    list_push(arena, ev->request->files_read, path);
   }
   return source;
 }

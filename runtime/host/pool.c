@@ -6,6 +6,8 @@
 // Workers spin between jobs, which follow each other within microseconds, and sleep after a while.
 #include "runtime/host/pool.h"
 
+#include "support/signals.h"
+
 #include "runtime/clock.h"
 
 #include <pthread.h>
@@ -181,7 +183,9 @@ Pool *pool_new(Arena *arena, int threads, Diags *diags) {
   for (; pool->started < threads - 1; pool->started++) {
     Worker *worker = &pool->workers[pool->started];
     *worker = (Worker){.pool = pool, .index = pool->started + 1};
+    sigset_t before = signals_hold(); // Else a worker would take one that the caller holds back.
     int error = pthread_create(&worker->thread, NULL, worker_main, worker);
+    signals_restore(&before);
     if (error) {
       diag_hint(diag_error(diags, NOWHERE, "cannot start thread %d of %d: %s", worker->index + 1,
                            threads, strerror(error)),

@@ -1,5 +1,7 @@
 #include "runtime/training/trainer.h"
 
+#include "support/file.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -26,13 +28,18 @@ static bool has_steps_left(const Run *run) {
   return !run->stopping && run->trainer->state.steps < run->trainer->state.total_steps;
 }
 
-static void load_batch(const Trainer *trainer, int64_t batch) {
+static bool load_batch(const Trainer *trainer, int64_t batch, Diags *diags) {
   const Dataset *dataset = &trainer->dataset;
   for (int i = 0; i < dataset->columns.count; i++) {
     const DataColumn *column = &dataset->columns.items[i];
+    Bytes stored = {column->samples.data, tensor_bytes(column->samples)};
+    if (column->path && !file_still_holds(dataset->arena, diags, stored)) {
+      return false;
+    }
     DType held = executor_plan(trainer->executor)->inputs.items[column->input].dtype;
     dataset_fill(dataset, column, batch, held, executor_input(trainer->executor, column->input));
   }
+  return true;
 }
 
 static bool read_loss(Run *run) {
@@ -69,7 +76,9 @@ static void report_progress(Run *run) {
 
 static bool run_step(Run *run, int64_t batch) {
   Trainer *trainer = run->trainer;
-  load_batch(trainer, batch);
+  if (!load_batch(trainer, batch, run->diags)) {
+    return false;
+  }
   fire(run, HOOK_SAMPLE);
   for (Phase phase = 0; phase < PHASE_COUNT; phase++) {
     if (!executor_run_phase(trainer->executor, phase, run->diags)) {

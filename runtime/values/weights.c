@@ -47,9 +47,15 @@ Weights *weights_open(Arena *arena, const Graph *model, const char *path, uint64
   return weights;
 }
 
-static void convert_into(const Arena *holder, Tensor tensor, Type type, void *destination) {
+static bool convert_into(const Arena *holder, Tensor tensor, Type type, void *destination,
+                         Diags *diags) {
+  Bytes stored = {tensor.data, tensor_bytes(tensor)};
+  if (!file_still_holds(holder, diags, stored)) {
+    return false;
+  }
   tensor_decode(tensor, type.dtype, destination);
-  file_drop_pages(holder, (Bytes){tensor.data, tensor_bytes(tensor)});
+  file_drop_pages(holder, stored);
+  return true;
 }
 
 static bool fill_from_model_file(Weights *weights, const Value *source, Type type,
@@ -60,9 +66,21 @@ static bool fill_from_model_file(Weights *weights, const Value *source, Type typ
   if (!weight->load(weight->stored, scratch, diags, &tensor)) {
     return false; // The error's place may lie in the scratch arena, so that stays.
   }
-  convert_into(scratch, tensor, type, destination);
+  bool filled = convert_into(scratch, tensor, type, destination, diags);
   arena_free(scratch);
-  return true;
+  return filled;
+}
+
+StringList weights_left_random(const Weights *weights, const Graph *model) {
+  StringList names = {0};
+  for (int i = 0; i < model->weights.count; i++) {
+    const Weight *weight = value_weight(model->weights.items[i]);
+    if (weight->role != ROLE_OPTIMIZER && weight->init.kind != INIT_CONSTANT && !weight->load &&
+        !map_get(&weights->from_checkpoint, weight->name)) {
+      list_push(weights->arena, &names, weight->name);
+    }
+  }
+  return names;
 }
 
 bool weights_fill(Weights *weights, const Value *source, DType held, void *destination,
@@ -70,14 +88,12 @@ bool weights_fill(Weights *weights, const Value *source, DType held, void *desti
   Type type = {.dtype = held, .shape = source->type.shape};
   Tensor literal;
   if (value_literal(source, &literal)) {
-    convert_into(weights->arena, literal, type, destination);
-    return true;
+    return convert_into(weights->arena, literal, type, destination, diags);
   }
   const Weight *weight = value_weight(source);
   const Tensor *given = map_get(&weights->from_checkpoint, weight->name);
   if (given) {
-    convert_into(weights->arena, *given, type, destination);
-    return true;
+    return convert_into(weights->arena, *given, type, destination, diags);
   }
   if (weight->load) {
     return fill_from_model_file(weights, source, type, destination, diags);

@@ -12,6 +12,9 @@ typedef struct Weights Weights;
 Weights *weights_open(Arena *arena, const Graph *model, const char *path, uint64_t seed,
                       Diags *diags, const Limits *limits);
 
+// The names of those that get random values.
+StringList weights_left_random(const Weights *weights, const Graph *model);
+
 // These write row-major elements of type `held`, which is how a plan holds the value.
 // A weight or a literal.
 bool weights_fill(Weights *weights, const Value *source, DType held, void *destination,

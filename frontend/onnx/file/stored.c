@@ -3,6 +3,7 @@
 #include "frontend/onnx/file/stored.h"
 
 #include "frontend/onnx/file/wire.h"
+#include "support/file_log.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -34,6 +35,27 @@ static bool parse_byte_count(const char *text, Wide *count) {
   return !text || (wide_parse(text, count) && *count >= 0 && wide_fits_int64(*count));
 }
 
+static const char *external_path(const StoredTensor *stored, Arena *arena) {
+  const DataPlace *place = stored->place;
+  const char *location = stored->proto->location;
+  if (place->data_folder) {
+    const char *moved = string_format(arena, "%s/%s", place->data_folder, location);
+    if (file_exists(moved)) {
+      return moved;
+    }
+  }
+  const char *folder = path_folder(arena, place->model_path);
+  // With "./", data named "-" is not standard input.
+  return string_format(arena, "%s%s", !*folder && string_equal(location, "-") ? "./" : folder,
+                       location);
+}
+
+// It is a part of the model even for a count, which never reads it.
+static bool log_external(const StoredTensor *stored, Arena *arena, Diags *diags) {
+  return file_log_input(
+      diags, (FileUse){.path = external_path(stored, arena), .role = "the model's external data"});
+}
+
 static bool check_external(StoredTensor *stored, Arena *arena, Diags *diags) {
   const OnnxTensor *proto = stored->proto;
   if (!proto->location || !*proto->location) {
@@ -53,7 +75,8 @@ static bool check_external(StoredTensor *stored, Arena *arena, Diags *diags) {
                      proto->name);
   }
   stored->offset = (int64_t)offset;
-  return length == (Wide)stored->size || wrong_size(stored, arena, diags, length);
+  return length == (Wide)stored->size ? log_external(stored, arena, diags)
+                                      : wrong_size(stored, arena, diags, length);
 }
 
 static pb_wire_type_t listed_wire_type(DType dtype) {
@@ -154,11 +177,7 @@ static const char *find_external(const StoredTensor *stored, Arena *arena, Diags
   const DataPlace *place = stored->place;
   const OnnxTensor *proto = stored->proto;
   const char *folder = path_folder(arena, place->model_path);
-  const char *path = string_format(arena, "%s%s", folder, proto->location);
-  if (place->data_folder) {
-    const char *moved = string_format(arena, "%s/%s", place->data_folder, proto->location);
-    path = file_exists(moved) ? moved : path;
-  }
+  const char *path = external_path(stored, arena);
   const char *file = resolve(arena, path);
   struct stat status;
   Diagnostic *error = NULL;
@@ -175,7 +194,7 @@ static const char *find_external(const StoredTensor *stored, Arena *arena, Diags
     diag_error(diags, stored->span, "the external data '%s' is not a regular file", path);
     return NULL;
   } else {
-    return file;
+    return path;
   }
   diag_hint(error, "--data-dir names another folder for external data");
   return NULL;

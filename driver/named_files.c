@@ -1,0 +1,45 @@
+#include "driver/named_files.h"
+
+#include "driver/depfile.h"
+#include "formats/tensor_file.h"
+#include "support/file_log.h"
+
+static bool log_input(Session *session, const char *path, const char *role, const char *successor) {
+  return !path || file_log_input(session->diags, (FileUse){path, role, successor});
+}
+
+static bool log_inputs(Session *session, DefineList files, const char *role,
+                       const char *successor) {
+  bool ok = true;
+  for (int i = 0; ok && i < files.count; i++) {
+    ok = log_input(session, files.items[i].value, role, successor);
+  }
+  return ok;
+}
+
+// One file of all the weights cannot take the place of an index or of a shard.
+static bool log_weights(Session *session, const char *path) {
+  CheckpointFile file = path ? checkpoint_file(session->arena, path) : (CheckpointFile){0};
+  return log_input(session, file.path, "--weights", file.is_index ? NULL : "--save");
+}
+
+static bool log_output(Session *session, const char *path, const char *role) {
+  return !path || file_log_output(session->diags, path, role);
+}
+
+bool log_named_files(Session *session) {
+  const Options *options = &session->options;
+  bool ok = log_weights(session, options->weights) &&
+            log_inputs(session, options->inputs, "--input", "--output") &&
+            log_inputs(session, options->data, "--data", NULL) &&
+            log_input(session, options->labels, "--labels", NULL) &&
+            log_output(session, options_output_file(options), "-o") &&
+            log_output(session, depfile_path(session), "the depfile") &&
+            log_output(session, options->trace, "--trace") &&
+            log_output(session, options->save, "--save") &&
+            log_output(session, options->timing_json, "--timing-json");
+  for (int i = 0; ok && i < options->outputs.count; i++) {
+    ok = log_output(session, options->outputs.items[i], "--output");
+  }
+  return ok;
+}
