@@ -7,6 +7,7 @@
 
 #include "ir/graph.h"
 #include "ir/primitive.h"
+#include "ir/tensor.h"
 
 #include <stddef.h>
 
@@ -23,6 +24,7 @@ typedef enum {
   PARAM_SIZE,    // Size
   PARAM_SIZES,   // Shape: a size or a list; `none` is empty. A lone size has `rank` 1.
   PARAM_REAL,    // double; `none` is NaN.
+  PARAM_NUMBER,  // Number, for an element of any type; `none` is NaN.
   PARAM_REALS,   // Reals: a number or a list; `none` is empty.
   PARAM_CHOICE,  // An enum: the index in `choices`. `false` and `true` select "false" and "true".
   PARAM_STRING,  // const char *

@@ -13,6 +13,14 @@ static void print_real(Text *out, double real) {
   }
 }
 
+static void print_number(Text *out, Number number) {
+  if (fabsl(number) < 0x1p64L && number == floorl(number)) {
+    text_printf(out, "%.0Lf", number);
+  } else {
+    print_real(out, (double)number);
+  }
+}
+
 static void print_reals(Text *out, Reals reals) {
   text_add_char(out, '[');
   for (int i = 0; i < reals.count; i++) {
@@ -50,6 +58,9 @@ static void print_attribute(Text *out, const Param *param, const void *field) {
   case PARAM_REAL:
     print_real(out, *(const double *)field);
     break;
+  case PARAM_NUMBER:
+    print_number(out, *(const Number *)field);
+    break;
   case PARAM_REALS:
     print_reals(out, *(const Reals *)field);
     break;
@@ -83,9 +94,11 @@ static void print_arguments(Text *out, const Node *node) {
       separator = ", ";
     }
   }
-  double number;
-  if (value_is_number(node_result(node), &number)) {
-    text_printf(out, "%.9g", number);
+  Tensor literal;
+  if (value_is_number(node_result(node), NULL) && value_literal(node_result(node), &literal)) {
+    DType dtype = literal.type.dtype;
+    text_printf(out, dtype_is_float(dtype) ? "%.9Lg" : "%.0Lf",
+                element_as_number(dtype, literal.data, 0));
   }
 }
 

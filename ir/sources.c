@@ -43,9 +43,9 @@ static Value *add_number(Builder *b, DType dtype, const void *data) {
   return add_source(b, &op_literal, b->name, attrs);
 }
 
-Value *ir_number(Builder *b, DType dtype, double number) {
+Value *ir_number(Builder *b, DType dtype, Number number) {
   void *data = NEW(b->arena, double);
-  element_set_real(dtype_widened(dtype), data, 0, number);
+  element_set_number(dtype_widened(dtype), data, 0, number);
   return add_number(b, dtype, data);
 }
 
@@ -55,7 +55,7 @@ Value *ir_integer(Builder *b, DType dtype, int64_t integer) {
   return add_number(b, dtype, data);
 }
 
-Value *ir_number_like(Builder *b, const Value *like, double number) {
+Value *ir_number_like(Builder *b, const Value *like, Number number) {
   return ir_number(b, like->type.dtype, number);
 }
 

@@ -14,7 +14,7 @@ typedef enum {
 // How a weight is filled when no file gives it.
 typedef struct {
   enum { INIT_CONSTANT, INIT_UNIFORM, INIT_NORMAL } kind;
-  double scale; // The constant, the bound on either side of 0, or the standard deviation.
+  Number scale; // The constant, the bound on either side of 0, or the standard deviation.
 } Init;
 
 // Fetches the values that a model file holds for a weight, which counting never does.
@@ -46,10 +46,10 @@ Value *ir_weight(Builder *b, Weight *weight, Type type);
 // The data must live as long as the graph.
 Value *ir_literal(Builder *b, Tensor tensor);
 // Scalars. A 16-bit float keeps the precision of an f32.
-Value *ir_number(Builder *b, DType dtype, double number);
+Value *ir_number(Builder *b, DType dtype, Number number);
 Value *ir_integer(Builder *b, DType dtype, int64_t integer);
 // A number of the same element type as `like`.
-Value *ir_number_like(Builder *b, const Value *like, double number);
+Value *ir_number_like(Builder *b, const Value *like, Number number);
 
 bool node_is_source(const Node *node);
 // Null if the value is not a weight, buffer or state.

@@ -32,6 +32,14 @@ int64_t element_as_integer(DType dtype, const void *data, int64_t index) {
   return dtype_is_signed(dtype) ? (int64_t)(bits << unused) >> unused : (int64_t)bits;
 }
 
+Number element_as_number(DType dtype, const void *data, int64_t index) {
+  if (dtype_is_float(dtype)) {
+    return element_as_real(dtype, data, index);
+  }
+  int64_t integer = element_as_integer(dtype, data, index);
+  return dtype_is_signed(dtype) ? (Number)integer : (Number)(uint64_t)integer;
+}
+
 static uint64_t real_to_bits(DType dtype, double value) {
   if (dtype_is_float(dtype)) {
     return storage_formats[dtype].encode(&storage_formats[dtype], value);
@@ -46,6 +54,13 @@ void element_set_real(DType dtype, void *data, int64_t index, double value) {
 void element_set_integer(DType dtype, void *data, int64_t index, int64_t value) {
   bool by_value = dtype_is_float(dtype) || dtype == DTYPE_BOOL;
   store_bits(dtype, data, index, by_value ? real_to_bits(dtype, (double)value) : (uint64_t)value);
+}
+
+void element_set_number(DType dtype, void *data, int64_t index, Number value) {
+  bool fits_in_64_bits = (dtype == DTYPE_I64 && value >= -0x1p63L && value < 0x1p63L) ||
+                         (dtype == DTYPE_U64 && value >= 0 && value < 0x1p64L);
+  store_bits(dtype, data, index,
+             fits_in_64_bits ? (uint64_t)(Wide)value : real_to_bits(dtype, (double)value));
 }
 
 // Checkpoints often hold billions of these, and there are only 65,536 of them to decode.

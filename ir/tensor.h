@@ -4,6 +4,12 @@
 
 #include "ir/type.h"
 
+#include <float.h>
+
+// A constant for a tensor of any type. A double would round the integers above 2^53.
+typedef long double Number;
+_Static_assert(LDBL_MANT_DIG >= 64, "a Number must hold every 64-bit integer");
+
 typedef struct {
   Type type;
   const void *data; // Perhaps unaligned, inside a mapped file.
@@ -11,8 +17,11 @@ typedef struct {
 
 double element_as_real(DType dtype, const void *data, int64_t index);
 int64_t element_as_integer(DType dtype, const void *data, int64_t index);
+Number element_as_number(DType dtype, const void *data, int64_t index);
 void element_set_real(DType dtype, void *data, int64_t index, double value);
 void element_set_integer(DType dtype, void *data, int64_t index, int64_t value);
+// Like a real, it saturates.
+void element_set_number(DType dtype, void *data, int64_t index, Number value);
 
 void elements_convert(DType from, const void *source, DType to, void *destination, int64_t count);
 

@@ -31,7 +31,7 @@ static void summarise(Tree *results, const char *name, Tensor tensor) {
     if (dtype_is_float(tensor.type.dtype)) {
       tree_add_real(first, NULL, element_as_real(tensor.type.dtype, tensor.data, i));
     } else {
-      tree_add_integer(first, NULL, element_as_integer(tensor.type.dtype, tensor.data, i));
+      tree_add_integer(first, NULL, (Wide)element_as_number(tensor.type.dtype, tensor.data, i));
     }
   }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "ir/tensor.h"
 
 typedef enum {
   DATUM_FAILED, // An error has been recorded. Also an unset variable.
@@ -81,6 +82,10 @@ static inline Size datum_size(Datum datum) {
 }
 
 // Of a number, at the current settings.
+static inline Number datum_as_number(Datum datum) {
+  return datum.kind == DATUM_REAL ? datum.real : (Number)datum_size(datum).value;
+}
+
 static inline double datum_as_real(Datum datum) {
   return datum.kind == DATUM_REAL   ? datum.real
          : datum.kind == DATUM_SIZE ? (double)datum.size->value

@@ -217,6 +217,15 @@ double onnx_known_real(Import *n, Value *value, double fallback) {
   return is_single(n, value, reals.count) ? reals.items[0] : fallback;
 }
 
+Number onnx_known_number(Import *n, Value *value) {
+  Known known = require_known(n, value, false);
+  if (!is_single(n, value, (int)known.count)) {
+    return 0;
+  }
+  Element element = known.elements[0];
+  return dtype_is_float(value->type.dtype) ? element.real : (Number)element.size.value;
+}
+
 int64_t onnx_fixed(Import *n, Size size) {
   return onnx_known_int(n, onnx_size_scalar(n, size), 1);
 }

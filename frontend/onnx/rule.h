@@ -102,6 +102,7 @@ Reals onnx_known_reals(Import *n, Value *value);
 Size onnx_known_size(Import *n, Value *value);
 int64_t onnx_known_int(Import *n, Value *value, int64_t fallback);
 double onnx_known_real(Import *n, Value *value, double fallback);
+Number onnx_known_number(Import *n, Value *value);
 // A size that must not be a symbol, such as the number of steps to unroll.
 int64_t onnx_fixed(Import *n, Size size);
 // A list that older opsets give as an attribute and newer ones as an input.

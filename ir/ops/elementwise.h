@@ -9,7 +9,7 @@ typedef struct {
 } CastAttrs;
 
 typedef struct {
-  double min, max; // NaN for no bound.
+  Number min, max; // NaN for no bound.
 } ClampAttrs;
 
 // The operators: "add", "sub", "mul", "div", "floor_div", "mod", "pow", "neg", "equal",
@@ -39,6 +39,6 @@ Value *ir_keep_where(Builder *b, Value *condition, Value *x);
 // 1 / x
 Value *ir_reciprocal(Builder *b, Value *x);
 // With a number on the right.
-Value *ir_with_number(Builder *b, ScalarOp scalar, Value *x, double number);
+Value *ir_with_number(Builder *b, ScalarOp scalar, Value *x, Number number);
 Value *ir_add_number(Builder *b, Value *x, double number);
 Value *ir_mul_number(Builder *b, Value *x, double number);

@@ -32,7 +32,7 @@ typedef enum { PAD_CONSTANT, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR } PadMode;
 typedef struct {
   Shape pad; // As in PyTorch: before and after, from the last axis backwards.
   PadMode mode;
-  double value;
+  Number value;
 } PadAttrs;
 
 typedef struct {
@@ -42,7 +42,7 @@ typedef struct {
 
 typedef struct {
   Shape shape;
-  double value;
+  Number value;
   DType dtype;
 } FullAttrs;
 
@@ -84,5 +84,5 @@ Value *ir_concat(Builder *b, Value *const *parts, int count, int dim);
 Value *ir_gather(Builder *b, Value *x, int dim, Value *index);
 // The axes of `index`, however many, take the place of `dim`.
 Value *ir_index_select(Builder *b, Value *x, int dim, Value *index);
-Value *ir_full(Builder *b, DType dtype, Shape shape, double value);
+Value *ir_full(Builder *b, DType dtype, Shape shape, Number value);
 Value *ir_arange(Builder *b, Size count);

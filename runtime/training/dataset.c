@@ -96,10 +96,10 @@ static bool check_integers(const Dataset *dataset, const DataColumn *column, Dia
   }
   int64_t count = shape_element_count(samples.type.shape);
   for (int64_t i = 0; i < count; i++) {
-    double value = element_as_real(samples.type.dtype, samples.data, i);
+    Number value = element_as_number(samples.type.dtype, samples.data, i);
     int64_t converted = 0;
-    element_set_real(wanted, &converted, 0, value);
-    if (element_as_real(wanted, &converted, 0) != value) {
+    element_set_number(wanted, &converted, 0, value);
+    if (element_as_number(wanted, &converted, 0) != value) {
       const char *fault = string_format(dataset->arena, "'%s' is of type %s", input->node->name,
                                         dtype_name(input->type.dtype));
       return fail_on_element(dataset, column, i, fault, diags);

@@ -87,8 +87,8 @@ static int64_t first_changed(Tensor tensor, DType dtype, const void *converted) 
                       ? 0
                       : shape_element_count(tensor.type.shape);
   for (int64_t i = 0; i < count; i++) {
-    if (element_as_real(tensor.type.dtype, tensor.data, i) !=
-        element_as_real(dtype, converted, i)) {
+    if (element_as_number(tensor.type.dtype, tensor.data, i) !=
+        element_as_number(dtype, converted, i)) {
       return i;
     }
   }

@@ -45,7 +45,7 @@ void random_fill(Random *random, Init init, DType dtype, void *destination, int6
     memset(destination, 0, (size_t)count * dtype_bytes(dtype));
   } else if (init.kind == INIT_CONSTANT) {
     for (int64_t i = 0; i < count; i++) {
-      element_set_real(dtype, destination, i, init.scale);
+      element_set_number(dtype, destination, i, init.scale);
     }
   } else {
     for (int64_t done = 0; done < count; done += CHUNK) {

@@ -124,7 +124,7 @@ static Datum extreme_of(Evaluator *ev, Datum a, Datum b, bool largest, Span span
     Calc *calc = ev->work->builder.calc;
     return new_size(ev, (largest ? size_max : size_min)(calc, datum_size(a), datum_size(b)), span);
   }
-  double difference = datum_as_real(b) - datum_as_real(a);
+  Number difference = datum_as_number(b) - datum_as_number(a);
   Datum chosen = (largest ? difference > 0 : difference < 0) ? b : a;
   return symbol_in(ev, a) || symbol_in(ev, b) ? real_from(ev, datum_as_real(chosen), a, b) : chosen;
 }

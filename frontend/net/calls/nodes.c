@@ -17,7 +17,8 @@ static Value *number_beside(Evaluator *ev, Datum number, DType tensors) {
   if (dtype_is_float(tensors)) {
     return ir_number(b, tensors, datum_as_real(number));
   }
-  if (number.kind == DATUM_REAL || !fits(DTYPE_I64, datum_size(number).value)) {
+  if (number.kind == DATUM_REAL ||
+      !(fits(DTYPE_I64, datum_size(number).value) || fits(tensors, datum_size(number).value))) {
     return ir_number(b, ev->float_type, datum_as_real(number));
   }
   Wide integer = datum_size(number).value;

@@ -91,6 +91,20 @@ static bool to_string(Evaluator *ev, Datum datum, const char *what, Span span,
   return spend(ev, datum.count, span);
 }
 
+static bool to_number(Evaluator *ev, Datum datum, const char *what, Span span, Number *number) {
+  if (!datum_is_number(datum)) {
+    return fail_kind(ev, datum, what, "a number", span);
+  }
+  *number = datum_as_number(datum);
+  return true;
+}
+
+// Only a parameter whose default is `none` knows what to do without a number.
+static Datum nan_for_none(const Param *param, Datum datum) {
+  bool optional = param->fallback && string_equal(param->fallback, "none");
+  return optional && datum.kind == DATUM_NONE ? datum_real(NAN) : datum;
+}
+
 static bool set_attribute(Evaluator *ev, const Param *param, Datum datum, Span span, void *field) {
   const char *what = param->name;
   switch (param->kind) {
@@ -105,11 +119,9 @@ static bool set_attribute(Evaluator *ev, const Param *param, Datum datum, Span s
   case PARAM_SIZES:
     return to_shape(ev, datum, what, span, field);
   case PARAM_REAL:
-    // Only a parameter whose default is `none` knows what to do without a number.
-    if (datum.kind == DATUM_NONE && param->fallback && string_equal(param->fallback, "none")) {
-      datum = datum_real(NAN);
-    }
-    return to_real(ev, datum, what, span, field);
+    return to_real(ev, nan_for_none(param, datum), what, span, field);
+  case PARAM_NUMBER:
+    return to_number(ev, nan_for_none(param, datum), what, span, field);
   case PARAM_REALS:
     return to_reals(ev, datum, what, span, field);
   case PARAM_CHOICE:

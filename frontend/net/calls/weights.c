@@ -67,7 +67,7 @@ static bool to_init(Evaluator *ev, const Invocation *call, Shape shape, Init *in
   double scale = datum_as_real(call->arguments[SCALE_ARGUMENT]);
   const char *word = how.kind == DATUM_STRING ? how.string : "";
   if (datum_is_number(how)) {
-    *init = (Init){INIT_CONSTANT, datum_as_real(how)};
+    *init = (Init){INIT_CONSTANT, datum_as_number(how)};
   } else if (string_equal(word, "zeros") || string_equal(word, "ones")) {
     *init = (Init){INIT_CONSTANT, string_equal(word, "ones")};
   } else if (string_equal(word, "normal")) {

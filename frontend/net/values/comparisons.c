@@ -30,7 +30,7 @@ static Answer number_at_most(Comparison *c, Datum a, Datum b) {
   bool integers = datum_is_integer(a) && datum_is_integer(b);
   if (!is_symbolic(c, a, b)) {
     return answer(integers ? datum_size(a).value <= datum_size(b).value
-                           : datum_as_real(a) <= datum_as_real(b));
+                           : datum_as_number(a) <= datum_as_number(b));
   }
   Calc *calc = c->ev->work->builder.calc;
   c->ev->steps += 64;

@@ -13,7 +13,7 @@
 #include <math.h>
 #include <string.h>
 
-static Name number_like(Writer *w, const Node *node, double number) {
+static Name number_like(Writer *w, const Node *node, Number number) {
   return write_number(w, node_result(node)->type.dtype, number);
 }
 
@@ -227,7 +227,7 @@ static Name rms_norm(Writer *w, const Node *node) {
   return plus_bias(w, y, operand_name(w, node, 2));
 }
 
-static Name clip_between(Writer *w, const Node *node, double least, double most) {
+static Name clip_between(Writer *w, const Node *node, Number least, Number most) {
   Name x = operand_name(w, node, 0);
   Name low = isnan(least) ? NULL : number_like(w, node, least);
   return WRITE(w, "Clip", NULL, x, low, isnan(most) ? NULL : number_like(w, node, most));

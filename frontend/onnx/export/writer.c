@@ -136,8 +136,10 @@ Name operand_name(Writer *w, const Node *node, int index) {
   return index < node->input_count ? name_of(w, node->inputs[index]) : NULL;
 }
 
-Name write_number(Writer *w, DType dtype, double number) {
-  return write_constant(w, (Tensor){{.dtype = DTYPE_F64}, &number}, dtype);
+Name write_number(Writer *w, DType dtype, Number number) {
+  int64_t element = 0;
+  element_set_number(dtype, &element, 0, number);
+  return write_constant(w, (Tensor){{.dtype = dtype}, &element}, dtype);
 }
 
 Name write_ints(Writer *w, Ints ints) {

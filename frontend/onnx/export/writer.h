@@ -50,7 +50,7 @@ Name name_of(Writer *w, const Value *value);
 Name name_as(Writer *w, const Value *value, DType dtype);
 Name operand_name(Writer *w, const Node *node, int index);
 
-Name write_number(Writer *w, DType dtype, double number);
+Name write_number(Writer *w, DType dtype, Number number);
 Name write_ints(Writer *w, Ints ints);
 Name write_full(Writer *w, DType dtype, Ints dims, double number);
 Name write_range(Writer *w, int64_t count);

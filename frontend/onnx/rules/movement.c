@@ -112,7 +112,7 @@ static Value *pad(Import *n) {
   bool has_fill = n->inputs[2] && shape_element_count(n->inputs[2]->type.shape) > 0;
   PadAttrs attrs = {.mode = onnx_choice(n, "mode", CHOICES("constant", "reflect", "edge", "wrap")),
                     .value =
-                        has_fill ? onnx_known_real(n, n->inputs[2], 0) : onnx_real(n, "value", 0)};
+                        has_fill ? onnx_known_number(n, n->inputs[2]) : onnx_real(n, "value", 0)};
   if (!onnx_require(n, pads.rank == 2 * count, "has %d pads for %d axes", pads.rank, count)) {
     return NULL;
   }

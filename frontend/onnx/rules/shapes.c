@@ -75,14 +75,8 @@ static Value *constant_of_shape(Import *n) {
   }
   Operand *stored = operand_of_stored(n->importer, attribute->tensor, n->b->name, false);
   Value *fill = stored ? onnx_tensor(n, stored, USE_ANY) : NULL;
-  double number = onnx_known_real(n, fill, 0);
-  if (n->b->failed || !fill) {
-    return NULL;
-  }
-  // A double holds all but the largest integers exactly.
-  bool is_exact = dtype_is_float(fill->type.dtype) || fabs(number) < 0x1p53;
-  return is_exact ? ir_full(n->b, fill->type.dtype, dims, number)
-                  : ir_expand(n->b, ir_reshape(n->b, fill, (Shape){0}), dims);
+  Number number = onnx_known_number(n, fill);
+  return n->b->failed || !fill ? NULL : ir_full(n->b, fill->type.dtype, dims, number);
 }
 
 static Size range_length(Import *n) {

@@ -21,12 +21,12 @@ static void full_decompose(Builder *b, const Node *node, Value **results) {
 const OpDef op_full = {
     .name = "full",
     .summary = "A tensor in which every element is `value`.",
-    .params = PARAMS(SHAPE_PARAM, ATTRIBUTE(FullAttrs, value, PARAM_REAL), DTYPE_PARAM),
+    .params = PARAMS(SHAPE_PARAM, ATTRIBUTE(FullAttrs, value, PARAM_NUMBER), DTYPE_PARAM),
     .infer = full_infer,
     FILLED,
 };
 
-Value *ir_full(Builder *b, DType dtype, Shape shape, double value) {
+Value *ir_full(Builder *b, DType dtype, Shape shape, Number value) {
   return node_result(ir_node(b, &op_full, &(FullAttrs){shape, value, dtype}, NULL, 0));
 }
 

@@ -110,8 +110,8 @@ const OpDef op_minimum = {
     .onnx = "Min",
 };
 
-static bool is_fractional(double bound) {
-  return isfinite(bound) && bound != floor(bound);
+static bool is_fractional(Number bound) {
+  return isfinite(bound) && bound != floorl(bound);
 }
 
 static bool clamp_infer(Builder *b, Node *node) {
@@ -154,8 +154,8 @@ static void clamp_gradient(Gradients *g, const Node *node) {
 const OpDef op_clamp = {
     .name = "clamp",
     .summary = "Limits each element to the bounds that are given.",
-    .params = PARAMS(OPERAND(x), ATTRIBUTE(ClampAttrs, min, PARAM_REAL, .fallback = "none"),
-                     ATTRIBUTE(ClampAttrs, max, PARAM_REAL, .fallback = "none")),
+    .params = PARAMS(OPERAND(x), ATTRIBUTE(ClampAttrs, min, PARAM_NUMBER, .fallback = "none"),
+                     ATTRIBUTE(ClampAttrs, max, PARAM_NUMBER, .fallback = "none")),
     .attrs_size = sizeof(ClampAttrs),
     .infer = clamp_infer,
     .cost = clamp_cost,

@@ -234,7 +234,7 @@ Value *ir_cast(Builder *b, Value *x, DType dtype) {
   return ir_apply(b, &op_cast, &(CastAttrs){dtype}, x);
 }
 
-Value *ir_with_number(Builder *b, ScalarOp scalar, Value *x, double number) {
+Value *ir_with_number(Builder *b, ScalarOp scalar, Value *x, Number number) {
   return ir_binary(b, scalar, x, ir_number_like(b, x, number));
 }
 

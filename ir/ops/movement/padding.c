@@ -1,6 +1,10 @@
 // `pad` and `roll`. Constant padding is one view; the rest join pieces of the tensor, axis by axis.
+#include "ir/ops/elementwise.h"
 #include "ir/ops/movement.h"
 #include "ir/ops/primitives.h"
+#include "ir/sources.h"
+
+#include <math.h>
 
 static const char *const pad_modes[] = {"constant", "reflect", "replicate", "circular", NULL};
 
@@ -69,8 +73,16 @@ static Value *pad_with_constant(Builder *b, const Node *node) {
   for (int axis = 0; axis < walk.rank; axis++) {
     walk.start[axis] = size_times(b->calc, -1, margins_of(node, axis).before);
   }
-  walk.fill = ((const PadAttrs *)node->attrs)->value;
-  return ir_walk(b, node->inputs[0], &walk);
+  Value *x = node->inputs[0];
+  Number value = ((const PadAttrs *)node->attrs)->value;
+  if (dtype_is_float(x->type.dtype) || isnan(value) || (double)value == value) {
+    walk.fill = (double)value;
+    return ir_walk(b, x, &walk);
+  }
+  // A view's fill is a double, which would round this integer.
+  Value *inside = ir_walk(b, ir_full(b, DTYPE_BOOL, x->type.shape, 1), &walk);
+  Value *padded = ir_walk(b, x, &walk);
+  return ir_where(b, inside, padded, ir_number_like(b, x, value));
 }
 
 static Value *crop(Builder *b, Value *x, int axis, Margins margins) {
@@ -133,7 +145,7 @@ const OpDef op_pad = {
     .params = PARAMS(
         OPERAND(x), ATTRIBUTE(PadAttrs, pad, PARAM_SIZES),
         ATTRIBUTE(PadAttrs, mode, PARAM_CHOICE, .fallback = "\"constant\"", .choices = pad_modes),
-        ATTRIBUTE(PadAttrs, value, PARAM_REAL, .fallback = "0")),
+        ATTRIBUTE(PadAttrs, value, PARAM_NUMBER, .fallback = "0")),
     .attrs_size = sizeof(PadAttrs),
     .infer = pad_infer,
     .decompose = pad_decompose,
