@@ -134,7 +134,7 @@ static const Option model_options[] = {
      SETS(OPTION_STRINGS, import_folders, .traits = TAKES_MODELS)},
     {"--net", "NAME", "Choose one of a file's nets.",
      SETS(OPTION_STRING, net, .traits = TAKES_MODELS)},
-    {"--shape", "INPUT=1x3x224x224", "Set the shape of an ONNX input.",
+    {"--shape", "INPUT=1x3x224x224", "Set the shape of an input.",
      SETS(OPTION_DEFINES, shapes, .traits = TAKES_MODELS)},
     {"--allow-unknown", NULL, "List unknown ONNX ops as uncounted and go on.",
      SETS(OPTION_FLAG, allow_unknown, .traits = TAKES_MODELS)},

@@ -17,22 +17,28 @@ typedef struct {
   Arena *arena;
   Diags *diags;
   const Limits *limits;
-  DefineList defines; // A later one overrides an earlier one.
-  StringList symbols; // Settings that stay symbolic.
+  DefineList defines;      // A later one overrides an earlier one.
+  DefineList input_shapes; // By the input's name: "1x3x224x224".
+  StringList symbols;      // Settings that stay symbolic.
   bool training;
 
   // `.net`
   StringList import_folders;
   const char *net;
+  DefineList presets; // What a configuration says. `defines` and `input_shapes` come before it.
 
   // ONNX
-  DefineList input_shapes; // "1x3x224x224"
   bool allow_unknown;
   const char *data_folder;
   // The values that the user gave for an input, if any, for one that decides a shape.
   bool (*input_values)(void *context, const char *name, Tensor *tensor);
   void *input_context;
 } ModelRequest;
+
+// The value of the last one with that name, or null.
+const char *define_value(DefineList defines, const char *name);
+// Reads one of `input_shapes`. False after an error at `span`.
+bool input_shape_parse(Arena *arena, Define given, Diags *diags, Span span, Shape *shape);
 
 Graph *net_load(const ModelRequest *request, const Source *source);
 // The names of the `net`s in a file. False after an error.

@@ -53,16 +53,6 @@ bool choose_loss(Session *session, const Graph *model, BackwardRequest *request,
   return true;
 }
 
-// The file that the last mention of `name` gives, or null.
-static const char *path_for(DefineList files, const char *name) {
-  for (int i = files.count - 1; i >= 0; i--) {
-    if (string_equal(files.items[i].name, name)) {
-      return files.items[i].value;
-    }
-  }
-  return NULL;
-}
-
 static bool check_names(Session *session, const Graph *model, const char *option,
                         DefineList files) {
   const char **names = NEW_ARRAY(session->arena, const char *, model->inputs.count);
@@ -84,8 +74,8 @@ static bool check_names(Session *session, const Graph *model, const char *option
 static bool add_files(Session *session, const Graph *model, Dataset *dataset) {
   for (int i = 0; i < model->inputs.count; i++) {
     const Node *input = model->inputs.items[i]->node;
-    DataColumn column = {.input = i, .path = path_for(session->options.data, input->name)};
-    if (!column.path && !path_for(session->options.inputs, input->name)) {
+    DataColumn column = {.input = i, .path = define_value(session->options.data, input->name)};
+    if (!column.path && !define_value(session->options.inputs, input->name)) {
       diag_fail(session->diags, input->span, "input '%s' has no data", input->name);
       diag_hint(diag_last(session->diags), "add --data %s=FILE.npy", input->name);
       return false;
@@ -135,7 +125,7 @@ bool make_up_samples(Session *session, Dataset *dataset) {
     const Value *input = dataset->step->inputs.items[i];
     int64_t size = input->type.shape.rank > 0 ? shape_extent(input->type.shape, 0) : 0;
     bool batched = size > 0 && (dataset->columns.count == 0 || size == dataset->batch_size);
-    if (batched && !path_for(session->options.inputs, input->node->name)) {
+    if (batched && !define_value(session->options.inputs, input->node->name)) {
       dataset_add_random(dataset, decomposed, i, RANDOM_BATCHES, (uint64_t)session->options.seed);
     }
   }

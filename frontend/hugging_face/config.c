@@ -1,7 +1,8 @@
 // A Hugging Face config.json, read as the `param`s of a model in the standard library.
 //
 // A family is a table from configuration keys to params, with the defaults that `transformers`
-// gives absent keys. The first of `architectures` picks the head. The user's `-D`s come last.
+// gives absent keys. The first of `architectures` picks the head. The user's `-D`s and
+// `--shape`s override it all.
 #include "formats/json.h"
 #include "frontend/net/evaluator.h"
 
@@ -131,7 +132,7 @@ typedef struct {
 } Config;
 
 static void set(Config *config, const char *param, const char *value) {
-  list_push(config->request.arena, &config->request.defines, (Define){param, value});
+  list_push(config->request.arena, &config->request.presets, (Define){param, value});
 }
 
 // Null if the value is not of that kind.
@@ -289,7 +290,6 @@ Graph *hugging_face_load(const ModelRequest *request, const Source *source) {
   Config config = {*request, span_of_file(request->arena, source->path),
                    json_read(request->arena, request->diags, source_retyped(request->arena, source),
                              (JsonRules){.last_key_wins = true})};
-  config.request.defines = (DefineList){0};
   const Family *family = config.root ? find_family(&config) : NULL;
   if (!family || !choose_head(&config, family) || !check_variants(&config)) {
     return NULL;
@@ -302,9 +302,6 @@ Graph *hugging_face_load(const ModelRequest *request, const Source *source) {
     }
   }
   set_derived(&config, family);
-  for (int i = 0; i < request->defines.count; i++) {
-    set(&config, request->defines.items[i].name, request->defines.items[i].value);
-  }
   int first_message = request->diags->all.count;
   Graph *graph =
       net_elaborate(&config.request, embedded_source(request->arena, family->path), true);

@@ -33,6 +33,7 @@ typedef struct Binding {
   Span span;
   const struct Binding *rival; // Another import that brings the same name.
   bool indirect;               // It came through an import's import.
+  bool is_param;
 } Binding;
 
 // A call whose arguments are bound: one per parameter, in order.
@@ -109,6 +110,8 @@ struct Evaluator {
 
   Module library; // Of the standard names.
   Map modules, standard, op_functions, counters, settings;
+  StringList false_words;
+  DefineList shape_settings; // What `--shape` asks of the `param`s.
   int import_depth, call_depth;
   int64_t steps, level_count;
   const char *stack_base;
@@ -272,6 +275,21 @@ const Source *embedded_source(Arena *arena, const char *path);
 Datum setting_value(Evaluator *ev, const Statement *param);
 // Whether every `-D` and symbol has met its `param`.
 bool settings_are_known(Evaluator *ev, const Module *root);
+
+// truth_words.c
+
+// Takes the value of a `-D`. If the `param`'s default is a bool, or a list of them, its words
+// become bools. Else they stay strings, and one such as "no" is false only as a condition.
+Datum words_as_truths(Evaluator *ev, const Statement *param, Datum value, Span span);
+// Whether a string is a word for false that a `-D` gave.
+bool is_defined_as_false(const Evaluator *ev, Datum string);
+
+// input_shapes.c
+
+// Fills `shape_settings`, before the top level runs.
+bool shapes_choose_settings(Evaluator *ev, const Module *root, const Definition *net);
+// Whether an input came out as `--shape` asked.
+bool shapes_check_input(Evaluator *ev, const Parameter *input, Shape shape);
 
 // net.c
 

@@ -69,6 +69,14 @@ static bool define_constant(Evaluator *ev, const Expr *name, Datum value) {
   return define(ev, name->text, value, span_of(ev, name));
 }
 
+static bool define_param(Evaluator *ev, const Expr *name, Datum value) {
+  if (!define_constant(ev, name, value)) {
+    return false;
+  }
+  ((Binding *)map_get(&ev->frame->module->bindings, name->text))->is_param = true;
+  return true;
+}
+
 static bool define_function(Evaluator *ev, const Definition *definition) {
   Function *function = NEW(ev->arena, Function);
   // Chains of calls, which outlive the tree, hold the name.
@@ -199,8 +207,10 @@ static bool run_item(Evaluator *ev, Module *module, const Statement *item) {
   case STATEMENT_IMPORT:
     return run_import(ev, module, item);
   case STATEMENT_PARAM:
+    value = setting_value(ev, item);
+    return ok(value) && unpack(ev, item->target, value, define_param);
   case STATEMENT_ASSIGN:
-    value = item->kind == STATEMENT_PARAM ? setting_value(ev, item) : evaluate(ev, item->value);
+    value = evaluate(ev, item->value);
     return ok(value) && unpack(ev, item->target, value, define_constant);
   case STATEMENT_ASSERT:
     return ok(run_statement(ev, item, NULL));

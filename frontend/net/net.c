@@ -78,6 +78,9 @@ static bool add_input(Evaluator *ev, const Parameter *input) {
       return fail_kind(ev, value, "a dimension", "at least 1", span_of(ev, dim));
     }
   }
+  if (!shapes_check_input(ev, input, (Shape){rank, dims})) {
+    return false;
+  }
   Builder *b = &ev->work->builder;
   b->span = span;
   b->name = keep(ev->request, input->name->text);
@@ -160,7 +163,7 @@ static bool run_net(Evaluator *ev, const Definition *net) {
 static Graph *elaborate(Evaluator *ev, const Source *source, bool embedded) {
   Module *root = module_parse(ev, source, embedded);
   const Definition *net = root ? choose_net(ev, root) : NULL;
-  if (!net) {
+  if (!net || !shapes_choose_settings(ev, root, net)) {
     return NULL;
   }
   ev->graph = graph_new(ev->request->arena, keep(ev->request, net->name));

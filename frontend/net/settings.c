@@ -129,13 +129,13 @@ Datum setting_value(Evaluator *ev, const Statement *param) {
   const ModelRequest *request = ev->request;
   const char *name = string_copy(request->arena, param->target->text, strlen(param->target->text));
   Span span = span_at(ev, param->range);
-  const char *text = NULL;
-  for (int i = 0; i < request->defines.count; i++) {
-    text =
-        string_equal(request->defines.items[i].name, name) ? request->defines.items[i].value : text;
+  const char *text = define_value(request->defines, name);
+  text = text ? text : define_value(ev->shape_settings, name);
+  text = text ? text : define_value(request->presets, name);
+  Datum value = text ? defined_value(ev, text, span) : evaluate(ev, param->value);
+  if (text) {
+    value = words_as_truths(ev, param, function_named(ev, param, value), span);
   }
-  Datum value =
-      text ? function_named(ev, param, defined_value(ev, text, span)) : evaluate(ev, param->value);
   for (int i = 0; ok(value) && i < request->symbols.count; i++) {
     if (string_equal(request->symbols.items[i], name)) {
       value = make_symbol(ev, name, value, span);

@@ -91,19 +91,9 @@ static void read_defines(Inputs *in) {
 }
 
 static void read_shape(Inputs *in, Define define) {
-  LIST(Size) dims = {0};
-  for (const char *at = define.value; *at && !in->b->failed;) {
-    size_t length = strcspn(at, "x,");
-    Size size;
-    if (!parse_extent(string_copy(in->arena, at, length), &size) ||
-        (at[length] && !at[length + 1])) {
-      ir_fail(in->b, "--shape %s=%s is not of the form 1x3x224x224", define.name, define.value);
-    }
-    list_push(in->arena, &dims, size);
-    at += length + (at[length] != 0);
-  }
-  Shape shape = {dims.count, dims.items};
-  map_put(in->arena, &in->shapes, define.name, COPY_ARRAY(in->arena, Shape, &shape, 1));
+  Shape *shape = NEW(in->arena, Shape);
+  in->b->failed = !input_shape_parse(in->arena, define, in->b->diags, in->b->span, shape);
+  map_put(in->arena, &in->shapes, define.name, shape);
 }
 
 // A whole shape also sets the names in it, for the other inputs.

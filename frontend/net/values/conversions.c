@@ -134,6 +134,9 @@ bool to_condition(Evaluator *ev, Datum datum, Span span, bool *truth) {
   if (datum.kind == DATUM_SIZE || datum.kind == DATUM_REAL) {
     datum = compare(ev, OPERATOR_NOT_EQUAL, datum, datum_integer(0), span);
   }
+  if (datum.kind == DATUM_STRING && is_defined_as_false(ev, datum)) {
+    datum = datum_bool(false);
+  }
   bool has_length = datum.kind == DATUM_STRING || datum.kind == DATUM_LIST;
   *truth = has_length ? datum.count > 0
                       : datum.kind == DATUM_FUNCTION || (datum_is_integer(datum) && datum.integer);
