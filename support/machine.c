@@ -1,5 +1,7 @@
 #include "support/machine.h"
 
+#include "support/control_group.h"
+
 #include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -20,21 +22,13 @@ static void read_line(const char *path, char line[LINE_BYTES]) {
   }
 }
 
-// 0 if the file is absent or says "max".
-static int64_t read_number(const char *path) {
-  char line[LINE_BYTES];
-  read_line(path, line);
-  return strtoll(line, NULL, 10);
-}
-
 static int64_t lower_to(int64_t value, int64_t limit) {
   return limit > 0 && limit < value ? limit : value;
 }
 
 int64_t machine_memory_bytes(void) {
   int64_t bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  bytes = lower_to(bytes, read_number("/sys/fs/cgroup/memory.max"));
-  bytes = lower_to(bytes, read_number("/sys/fs/cgroup/memory/memory.limit_in_bytes"));
+  bytes = lower_to(bytes, control_group_memory_bytes(""));
   struct rlimit address_space;
   if (getrlimit(RLIMIT_AS, &address_space) == 0 && address_space.rlim_cur < INT64_MAX) {
     bytes = lower_to(bytes, (int64_t)address_space.rlim_cur);
@@ -47,14 +41,7 @@ int machine_core_count(void) {
   int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                       ? CPU_COUNT(&allowed)
                       : sysconf(_SC_NPROCESSORS_ONLN);
-  char line[LINE_BYTES];
-  read_line("/sys/fs/cgroup/cpu.max", line);
-  char *rest;
-  int64_t quota = strtoll(line, &rest, 10);
-  int64_t period = strtoll(rest, NULL, 10);
-  if (period > 0) {
-    cores = lower_to(cores, (quota + period - 1) / period);
-  }
+  cores = lower_to(cores, control_group_cores(""));
   return cores > 1 ? (int)cores : 1;
 }
 
