@@ -9,9 +9,9 @@
  *
  * Build with `pkg-config --cflags --libs netc`.
  *
- * The library has no global state, never prints and never exits. One thread at a time may use a
- * handle. Strings that it is given are copied. Unless a function says otherwise, what it returns
- * lives until the next call that returns a NetcStatus.
+ * The library has no global state, never prints, never exits and installs no signal handler. One
+ * thread at a time may use a handle. Strings that it is given are copied. Unless a function says
+ * otherwise, what it returns lives until the next call that returns a NetcStatus.
  */
 #ifndef NETC_H
 #define NETC_H
@@ -90,11 +90,13 @@ typedef struct {
   size_t bytes;
 } NetcTensor;
 
-/* Generates code for the loaded model, under --weights, --seed, --threads and --cpu. */
+/* Generates code for the loaded model, under --weights, --seed, --threads and --cpu. After
+ * netc_train it takes the trained weights, unless --weights has been set since. */
 NetcStatus netc_compile(Netc *netc);
 /* Null past the last one, and before netc_compile. Inputs start as zeros: write to their data. */
 const NetcTensor *netc_input(const Netc *netc, int index);
 const NetcTensor *netc_output(const Netc *netc, int index);
+/* If training has gone on since the last run or netc_compile, it first takes the new weights. */
 NetcStatus netc_run(Netc *netc);
 
 /* Training */
@@ -117,9 +119,11 @@ typedef int NetcHook(void *context, const NetcTrainingState *state);
 NetcStatus netc_set_hook(Netc *netc, const char *hook, NetcHook *callback, void *context);
 
 /* Trains the loaded model as `--train` does, under the options that hold at the first call. A later
- * call goes on from the weights that this one leaves. The report gains "training". */
+ * call goes on from the weights that this one leaves. The report becomes that of `--train`, with
+ * "training". Until then, and after a failure, it stays as it was. */
 NetcStatus netc_train(Netc *netc);
-/* Writes the trained weights as safetensors. */
+/* Writes the trained weights as safetensors. It refuses weights that training has made NaN or
+ * infinite, and a path that would overwrite the model or its data. */
 NetcStatus netc_save_weights(Netc *netc, const char *path);
 
 /* For a hook H, the entry "H" is the time in its callback, and "beforeH" is the time in the phase

@@ -23,8 +23,8 @@ static bool is_tiny(Work work) {
   return work.flops < 4e4 && work.bytes < 3e4;
 }
 
-static bool bind(Executor *executor, const Step *step, Launch *launch, Diags *diags) {
-  void **arguments = NEW_ARRAY(executor->arena, void *, step->argument_count);
+static bool bind(Executor *executor, Arena *arena, const Step *step, Launch *launch, Diags *diags) {
+  void **arguments = NEW_ARRAY(arena, void *, step->argument_count);
   for (int i = 0; i < step->argument_count; i++) {
     uint8_t *address = buffers_acquire(executor->buffers, step->arguments[i].buffer, diags);
     if (!address) {
@@ -79,18 +79,19 @@ static bool launch_steps(Executor *executor, const Step *steps, const Launch *la
 
 static bool prepare(Executor *executor, Diags *diags) {
   const StepList *steps = &executor->plan->prepare;
-  for (int s = 0; s < steps->count; s++) {
+  Arena *scratch = arena_child(executor->arena);
+  bool ok = true;
+  for (int s = 0; ok && s < steps->count; s++) {
     const Step *step = &steps->items[s];
     Launch launch;
-    if (!bind(executor, step, &launch, diags) ||
-        !launch_steps(executor, step, &launch, 1, &(Completion){0}, diags)) {
-      return false;
-    }
+    ok = bind(executor, scratch, step, &launch, diags) &&
+         launch_steps(executor, step, &launch, 1, &(Completion){0}, diags);
     for (int i = 0; i < step->argument_count; i++) {
       buffers_release_after(executor->buffers, step->arguments[i].buffer, s);
     }
   }
-  return true;
+  arena_free(scratch);
+  return ok;
 }
 
 static void keep_in_view(Executor *executor, const Buffer *buffer) {
@@ -113,7 +114,7 @@ static bool bind_runs(Executor *executor, Diags *diags) {
   }
   executor->launches = NEW_ARRAY(executor->arena, Launch, plan->steps.count);
   for (int s = 0; s < plan->steps.count; s++) {
-    if (!bind(executor, &plan->steps.items[s], &executor->launches[s], diags)) {
+    if (!bind(executor, executor->arena, &plan->steps.items[s], &executor->launches[s], diags)) {
       return false;
     }
   }
@@ -137,6 +138,23 @@ Executor *executor_new(Arena *arena, const Device *device, const Plan *plan, Wei
   bool ready = buffers_allocate(executor->buffers, diags) && prepare(executor, diags) &&
                bind_runs(executor, diags);
   return ready ? executor : NULL;
+}
+
+bool executor_reload(Executor *executor, Weights *weights, Diags *diags) {
+  const Plan *plan = executor->plan;
+  Buffers *buffers = executor->buffers;
+  buffers->weights = weights;
+  for (int i = 0; i < plan->buffers.count; i++) {
+    const Buffer *buffer = plan->buffers.items[i];
+    const Weight *weight = buffer->kind == BUFFER_SOURCE ? value_weight(buffer->source) : NULL;
+    if (weight && (weight->role == ROLE_PARAMETER || weight->role == ROLE_BUFFER)) {
+      buffers->of[i].filled = false;
+      if (buffer_lasts(plan, buffer) && !buffers_acquire(buffers, buffer, diags)) {
+        return false;
+      }
+    }
+  }
+  return prepare(executor, diags);
 }
 
 const Plan *executor_plan(const Executor *executor) {

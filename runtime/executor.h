@@ -21,6 +21,9 @@ typedef enum { EXECUTE_FAST, EXECUTE_COUNTED } ExecuteMode;
 Executor *executor_new(Arena *arena, const Device *device, const Plan *plan, Weights *weights,
                        ExecuteMode mode, Diags *diags, const Limits *limits);
 const Plan *executor_plan(const Executor *executor);
+// Takes the parameters and buffers from `weights`, and packs them again. Inputs, outputs and other
+// state stay as they are. False after an error.
+bool executor_reload(Executor *executor, Weights *weights, Diags *diags);
 
 // These addresses are the program's own, and never change. Inputs start as zeros and keep their
 // values from run to run.

@@ -44,7 +44,7 @@ typedef struct Deferred {
 struct Arena {
   Block *blocks;
   char *next;
-  size_t available, block_bytes, total_bytes;
+  size_t available, block_bytes, total_bytes, bytes_taken;
   Deferred *deferred;
   Deferred *spare; // Allocated ahead, so that a resource is on the list before anything can fail.
 
@@ -164,6 +164,7 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
       (arena->root->allocations_left >= 0 && arena->root->allocations_left-- == 0)) {
     arena_out_of_memory(arena);
   }
+  arena->bytes_taken += bytes;
   if (BLOCK_PER_ALLOCATION || bytes > arena->block_bytes / 2) {
     return add_block(arena, bytes);
   }
@@ -225,6 +226,14 @@ void arena_out_of_memory(Arena *arena) {
     abort(); // Every entry point of the library sets a guard.
   }
   longjmp(*arena->root->guard, 1);
+}
+
+size_t arena_bytes_taken(const Arena *arena) {
+  size_t bytes = sizeof *arena + arena->bytes_taken;
+  for (const Arena *child = arena->youngest_child; child; child = child->older) {
+    bytes += arena_bytes_taken(child);
+  }
+  return bytes;
 }
 
 void arena_fail_after(Arena *arena, int64_t count) {

@@ -42,5 +42,8 @@ bool arena_guard(Arena *arena, void (*work)(void *), void *context);
 // For a library's allocation that failed.
 _Noreturn void arena_out_of_memory(Arena *arena);
 
+// What has been allocated in it and its descendants, and not freed.
+size_t arena_bytes_taken(const Arena *arena);
+
 // Fault injection: lets `count` more allocations succeed and fails the next. Negative turns it off.
 void arena_fail_after(Arena *arena, int64_t count);

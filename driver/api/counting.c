@@ -14,8 +14,7 @@ bool require_model(const Netc *netc, Session *session) {
          diag_fail(session->diags, NOWHERE, "no model is loaded: call netc_load first");
 }
 
-void forward_messages(Netc *netc, Session *session) {
-  Diags *recorded = netc->loaded.session.diags;
+void forward_messages(Diags *recorded, Session *session) {
   for (int i = 0; i < recorded->all.count; i++) {
     list_push(session->arena, &session->diags->all, recorded->all.items[i]);
   }
@@ -65,7 +64,7 @@ static Status load(Netc *netc, Session *session, void *context) {
   list_push(arena, &loaded->session.options.models,
             choice->source ? "-" : string_format(arena, "%s", given));
   Status status = load_and_count(loaded);
-  forward_messages(netc, session);
+  forward_messages(loaded->session.diags, session);
   return status;
 }
 

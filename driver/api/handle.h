@@ -15,7 +15,11 @@ typedef struct {
   const Graph *graph; // With the backward pass, if the options ask for one.
   Arena *compiled_arena;
   struct Compiled *compiled; // Null until netc_compile.
+
+  Session trainer;           // Its arena holds the training.
   struct Training *training; // Null until netc_train.
+  // The memory of the last netc_train that made a report, and of a later one that did not.
+  Arena *report_arena, *attempt_arena;
 } Loaded;
 
 typedef struct {
@@ -51,8 +55,8 @@ NetcStatus api_call(Netc *netc, ApiWork *work, void *context);
 Status fail_usage(Session *session, const char *message);
 // False, after an error, if no model is loaded.
 bool require_model(const Netc *netc, Session *session);
-// Moves what the loaded model's session has recorded to the call's.
-void forward_messages(Netc *netc, Session *session);
+// Moves what a session that outlives the call has recorded to the call's.
+void forward_messages(Diags *recorded, Session *session);
 
 // The entry at a path of keys and list positions, "ops/0/name". Null if there is none.
 const Tree *report_follow(Arena *arena, const Tree *report, const char *path);

@@ -1,12 +1,30 @@
 // Compiling the loaded model and running it on the caller's data.
 #include "driver/api/handle.h"
 
+#include "driver/modes/train.h"
 #include "driver/running/setup.h"
 
 typedef struct Compiled {
   Executor *executor;
   LIST(NetcTensor) inputs, outputs;
+  uint64_t seed;
+  Weights *trained; // Null until it has taken the trained weights.
+  int64_t revision; // Of the training, when it last took any weights.
 } Compiled;
+
+static int64_t revision_of(const Loaded *loaded) {
+  return loaded->training ? training_revision(loaded->training) : 0;
+}
+
+// Null after an error.
+static Weights *trained_weights(const Loaded *loaded, Compiled *compiled, Diags *diags) {
+  if (!compiled->trained) {
+    compiled->trained = weights_of_tensors(
+        loaded->compiled_arena, loaded->model, training_weights(loaded->training),
+        span_of_file(diags->arena, "<trained weights>"), compiled->seed, diags);
+  }
+  return compiled->trained;
+}
 
 static NetcTensor describe(Arena *arena, const char *name, const Placed *tensor, const void *data) {
   return (NetcTensor){.name = name,
@@ -27,8 +45,13 @@ static Compiled *compile_model(Arena *arena, const Loaded *loaded, Session *sess
   }
   const Graph *graph = loaded->graph;
   const Target *target = session_target(session);
-  Weights *weights =
-      weights_open(arena, loaded->model, options->weights, (uint64_t)options->seed, diags, limits);
+  Compiled *compiled = NEW(arena, Compiled);
+  *compiled = (Compiled){.seed = (uint64_t)options->seed, .revision = revision_of(loaded)};
+  // Setting an option makes a new string, so this tells whether --weights was set since training.
+  bool is_trained = loaded->training && options->weights == loaded->trainer.options.weights;
+  Weights *weights = is_trained ? trained_weights(loaded, compiled, diags)
+                                : weights_open(arena, loaded->model, options->weights,
+                                               compiled->seed, diags, limits);
   const Plan *plan = weights ? plan_graph(arena, graph, target, &cpu, diags, limits) : NULL;
   const Device *device = plan ? device_open(arena, target, &cpu, diags) : NULL;
   Executor *executor =
@@ -36,7 +59,6 @@ static Compiled *compile_model(Arena *arena, const Loaded *loaded, Session *sess
   if (!executor) {
     return NULL;
   }
-  Compiled *compiled = NEW(arena, Compiled);
   compiled->executor = executor;
   for (int i = 0; i < graph->inputs.count; i++) {
     list_push(arena, &compiled->inputs,
@@ -83,11 +105,19 @@ const NetcTensor *netc_output(const Netc *netc, int index) {
 
 static Status run(Netc *netc, Session *session, void *context) {
   (void)context;
-  if (!netc->loaded.compiled) {
+  const Loaded *loaded = &netc->loaded;
+  Compiled *compiled = loaded->compiled;
+  if (!compiled) {
     return fail_usage(session, "no model is compiled: call netc_compile first");
   }
-  return executor_run(netc->loaded.compiled->executor, session->diags) ? STATUS_OK
-                                                                       : STATUS_BAD_INPUT;
+  if (compiled->revision != revision_of(loaded)) {
+    Weights *weights = trained_weights(loaded, compiled, session->diags);
+    if (!weights || !executor_reload(compiled->executor, weights, session->diags)) {
+      return STATUS_BAD_INPUT;
+    }
+    compiled->revision = revision_of(loaded);
+  }
+  return executor_run(compiled->executor, session->diags) ? STATUS_OK : STATUS_BAD_INPUT;
 }
 
 NetcStatus netc_run(Netc *netc) {

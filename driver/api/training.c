@@ -2,6 +2,8 @@
 #include "driver/api/handle.h"
 
 #include "driver/modes/train.h"
+#include "driver/named_files.h"
+#include "support/file_log.h"
 
 static int find_hook(const char *name, bool before) {
   for (int hook = 0; hook < HOOK_COUNT; hook++) {
@@ -47,19 +49,40 @@ static bool call_user(void *context, Hook hook, const TrainingState *state) {
   return !user->callback || user->callback(user->context, &shown) == 0;
 }
 
-static Status open_training(Netc *netc) {
-  Session *session = &netc->loaded.session;
-  StringList models = session->options.models;
-  session->options = netc->options;
-  session->options.models = models;
-  session->training = true;
-  Training *training;
-  Status status = training_open(session, &training);
-  if (status == STATUS_OK) {
-    netc->loaded.training = training;
-    for (int hook = 0; hook < HOOK_COUNT; hook++) {
-      hooks_register(training_hooks(training), (Hook)hook, call_user, netc);
-    }
+static Status open_training(Netc *netc, Session *session) {
+  Loaded *loaded = &netc->loaded;
+  Session *trainer = &loaded->trainer;
+  arena_free(trainer->arena);
+  trainer->arena = NULL;
+  trainer->arena = arena_child(loaded->session.arena);
+  session_begin(netc, trainer->arena, trainer);
+  trainer->options.models = loaded->session.options.models;
+  trainer->standard_input = loaded->session.standard_input;
+  Training *training = NULL;
+  Status status = log_named_files(trainer) ? training_open(trainer, &training) : STATUS_BAD_USAGE;
+  forward_messages(trainer->diags, session);
+  for (int hook = 0; training && hook < HOOK_COUNT; hook++) {
+    hooks_register(training_hooks(training), (Hook)hook, call_user, netc);
+  }
+  loaded->training = training;
+  return trainer->diags->files->refused ? STATUS_BAD_USAGE : status;
+}
+
+// The old report stays in force, for the hooks and after a failure, until the new one is whole.
+static Status run_training(Loaded *loaded, Session *session) {
+  arena_free(loaded->attempt_arena);
+  loaded->attempt_arena = NULL;
+  Session run = loaded->trainer;
+  run.arena = loaded->attempt_arena = arena_child(loaded->session.arena);
+  run.diags = &(Diags){.arena = run.arena, .files = loaded->trainer.diags->files};
+  run.report = NULL;
+  Status status = training_run(loaded->training, &run);
+  forward_messages(run.diags, session);
+  if (run.report) {
+    loaded->session.report = run.report;
+    arena_free(loaded->report_arena);
+    loaded->report_arena = run.arena;
+    loaded->attempt_arena = NULL;
   }
   return status;
 }
@@ -73,13 +96,8 @@ static Status train(Netc *netc, Session *session, void *context) {
     return STATUS_BAD_USAGE;
   }
   Loaded *loaded = &netc->loaded;
-  Status status = loaded->training ? STATUS_OK : open_training(netc);
-  if (status == STATUS_OK) {
-    loaded->session.report = tree_new(loaded->session.arena);
-    status = training_run(loaded->training);
-  }
-  forward_messages(netc, session);
-  return status;
+  Status status = loaded->training ? STATUS_OK : open_training(netc, session);
+  return status == STATUS_OK ? run_training(loaded, session) : status;
 }
 
 NetcStatus netc_train(Netc *netc) {
@@ -103,9 +121,11 @@ static Status save_weights(Netc *netc, Session *session, void *path) {
   if (!require_hooks(netc, session)) {
     return STATUS_BAD_USAGE;
   }
-  bool saved = training_save(netc->loaded.training, path);
-  forward_messages(netc, session);
-  return saved ? STATUS_OK : STATUS_BAD_INPUT;
+  session->diags->files = netc->loaded.trainer.diags->files;
+  if (!file_log_allows(session->diags, path, "--save")) {
+    return STATUS_BAD_USAGE;
+  }
+  return training_save(netc->loaded.training, path, session->diags) ? STATUS_OK : STATUS_BAD_INPUT;
 }
 
 NetcStatus netc_save_weights(Netc *netc, const char *path) {

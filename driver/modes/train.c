@@ -3,8 +3,8 @@
 #include "driver/modes/train.h"
 
 #include "driver/modes/train_data.h"
+#include "driver/modes/train_weights.h"
 #include "driver/running/setup.h"
-#include "formats/tensor_file.h"
 #include "ir/sources.h"
 #include "passes/transform/gradients/optimizer.h"
 #include "report/sizes.h"
@@ -23,7 +23,9 @@ struct Training {
   BackwardRequest request;
   const Backward *backward;
   Trainer trainer;
+  Program program;
   Instance instance;
+  TensorList weights;
 };
 
 // A mistyped folder should not be found out after hours of training.
@@ -77,15 +79,16 @@ static bool build_step(Training *training) {
 static bool compile_step(Training *training) {
   Session *session = training->session;
   const Options *options = &session->options;
-  Program program;
-  bool opened = session_program_of(session, training->model, training->backward, &program);
+  Program *program = &training->program;
+  bool opened = session_program_of(session, training->model, training->backward, program);
   const Device *device = opened ? session_device(session) : NULL;
-  if (!device || !program_start(&program, device, session_target(session), EXECUTE_FAST,
-                                &training->instance)) {
+  if (!device ||
+      !program_start(program, device, session_target(session), EXECUTE_FAST, &training->instance)) {
     return false;
   }
   training->trainer.executor = training->instance.executor;
-  return options->data.count > 0 || make_up_samples(session, &training->trainer.dataset);
+  return gather_weights(program, training->instance.executor, session->diags, &training->weights) &&
+         (options->data.count > 0 || make_up_samples(session, &training->trainer.dataset));
 }
 
 static void show_progress(void *context, const TrainingState *state) {
@@ -121,29 +124,24 @@ Hooks *training_hooks(Training *training) {
   return &training->trainer.hooks;
 }
 
-bool training_save(Training *training, const char *path) {
-  Session *session = training->session;
-  TensorList tensors = {0};
-  for (int i = 0; i < training->model->weights.count; i++) {
-    const Value *value = training->model->weights.items[i];
-    const Weight *weight = value_weight(value);
-    if (weight->role != ROLE_PARAMETER && weight->role != ROLE_BUFFER) {
-      continue;
-    }
-    Tensor tensor = executor_weight(training->trainer.executor, value, session->diags);
-    if (!tensor.data) {
-      return false;
-    }
-    list_push(session->arena, &tensors, (NamedTensor){weight->name, tensor});
-  }
-  return safetensors_write(session->arena, path, &tensors, session->diags);
+const TensorList *training_weights(const Training *training) {
+  return &training->weights;
 }
 
-static bool save_timings(Training *training, const char *path) {
-  Text json = text_new(training->session->arena);
+bool training_save(const Training *training, const char *path, Diags *diags) {
+  return check_weights_finite(&training->program, &training->weights, diags) &&
+         safetensors_write(diags->arena, path, &training->weights, diags);
+}
+
+int64_t training_revision(const Training *training) {
+  return training->trainer.phases_run;
+}
+
+static bool save_timings(const Training *training, const char *path, Diags *diags) {
+  Text json = text_new(diags->arena);
   hooks_dump_timings(&training->trainer.hooks, &json);
-  return file_write(training->session->diags, path,
-                    &(Bytes){(const uint8_t *)json.bytes, json.length}, 1);
+  Bytes bytes = text_bytes(&json);
+  return file_write(diags, path, &bytes, 1);
 }
 
 // With both `--epochs` and `--steps`, whichever ends first.
@@ -183,7 +181,7 @@ static Tree *add_phase(const Training *training, Tree *phases, const char *name,
 
 static void add_phases(const Training *training, Tree *section) {
   const Graph *step = training->backward->graph;
-  Calc calc = {.arena = training->session->arena};
+  Calc calc = {.arena = section->arena};
   Size flops[PHASE_COUNT] = {0};
   for (int n = 0; n < step->nodes.count; n++) {
     const Node *node = step->nodes.items[n];
@@ -225,26 +223,29 @@ static void add_results(const Training *training, Tree *section) {
   add_hooks(&trainer->hooks, section);
 }
 
-Status training_run(Training *training) {
-  Session *session = training->session;
-  const Options *options = &session->options;
-  Tree *report = tree_new(session->arena);
-  Status status = cost_report(session, training->model, training->backward, report);
+Status training_run(Training *training, Session *run) {
+  const Options *options = &run->options;
+  Diags *diags = run->diags;
+  Tree *report = tree_new(run->arena);
+  Status status = cost_report(run, training->model, training->backward, report);
   if (status != STATUS_OK && status != STATUS_CHECK_FAILED) {
     return status;
   }
-  if (!trainer_run(&training->trainer, steps_to_run(training), session->diags)) {
+  // No loss follows the last update, to show that it went wrong.
+  if (!trainer_run(&training->trainer, steps_to_run(training), diags) ||
+      !check_weights_finite(&training->program, &training->weights, diags)) {
     return STATUS_BAD_INPUT;
   }
   add_results(training, tree_add_map(report, "training"));
-  session->report = report;
-  bool saved = !options->save || training_save(training, options->save);
-  bool timed = !options->timing_json || save_timings(training, options->timing_json);
+  run->report = report;
+  bool saved =
+      !options->save || safetensors_write(run->arena, options->save, &training->weights, diags);
+  bool timed = !options->timing_json || save_timings(training, options->timing_json, diags);
   return saved && timed ? status : STATUS_BAD_INPUT;
 }
 
 Status mode_train(Session *session) {
   Training *training = NULL;
   Status status = training_open(session, &training);
-  return status == STATUS_OK ? training_run(training) : status;
+  return status == STATUS_OK ? training_run(training, session) : status;
 }

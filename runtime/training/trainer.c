@@ -81,6 +81,7 @@ static bool run_step(Run *run, int64_t batch) {
   }
   fire(run, HOOK_SAMPLE);
   for (Phase phase = 0; phase < PHASE_COUNT; phase++) {
+    trainer->phases_run++;
     if (!executor_run_phase(trainer->executor, phase, run->diags)) {
       diag_hint(diag_last(run->diags), "this happened at step %" PRId64, trainer->state.steps + 1);
       return false;

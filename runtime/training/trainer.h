@@ -19,6 +19,8 @@ typedef struct {
   void (*progress)(void *context, const TrainingState *state);
   void *progress_context;
 
+  int64_t phases_run; // In all runs together.
+
   // Of the latest run.
   TrainingState state;
   LIST(double) epoch_losses; // The mean over each epoch's steps.

@@ -34,17 +34,25 @@ static Init scaled_init(const Weights *weights, Init init, int rank) {
   return init;
 }
 
-Weights *weights_open(Arena *arena, const Graph *model, const char *path, uint64_t seed,
-                      Diags *diags, const Limits *limits) {
+Weights *weights_of_tensors(Arena *arena, const Graph *model, const TensorList *tensors,
+                            Span origin, uint64_t seed, Diags *diags) {
   Weights *weights = NEW(arena, Weights);
   *weights = (Weights){.arena = arena, .seed = seed, .gain_exponent = gain_exponent(model)};
-  TensorList tensors = {0};
-  if (path && !(checkpoint_read(arena, path, &tensors, diags, limits) &&
-                checkpoint_match(arena, model, &tensors, span_of_file(diags->arena, path),
-                                 &weights->from_checkpoint, diags))) {
-    return NULL;
+  bool matched =
+      !tensors || checkpoint_match(arena, model, tensors, origin, &weights->from_checkpoint, diags);
+  return matched ? weights : NULL;
+}
+
+Weights *weights_open(Arena *arena, const Graph *model, const char *path, uint64_t seed,
+                      Diags *diags, const Limits *limits) {
+  if (!path) {
+    return weights_of_tensors(arena, model, NULL, NOWHERE, seed, diags);
   }
-  return weights;
+  TensorList tensors = {0};
+  return checkpoint_read(arena, path, &tensors, diags, limits)
+             ? weights_of_tensors(arena, model, &tensors, span_of_file(diags->arena, path), seed,
+                                  diags)
+             : NULL;
 }
 
 static bool convert_into(const Arena *holder, Tensor tensor, Type type, void *destination,

@@ -2,8 +2,8 @@
 // file, or at random.
 #pragma once
 
+#include "formats/tensor_file.h"
 #include "ir/graph.h"
-#include "ir/tensor.h"
 
 typedef struct Weights Weights;
 
@@ -11,6 +11,9 @@ typedef struct Weights Weights;
 // in one error. Random values depend only on the seed and the weight's name. Null after an error.
 Weights *weights_open(Arena *arena, const Graph *model, const char *path, uint64_t seed,
                       Diags *diags, const Limits *limits);
+// The same for tensors in memory, which may be null. Their values are read at each fill.
+Weights *weights_of_tensors(Arena *arena, const Graph *model, const TensorList *tensors,
+                            Span origin, uint64_t seed, Diags *diags);
 
 // The names of those that get random values.
 StringList weights_left_random(const Weights *weights, const Graph *model);

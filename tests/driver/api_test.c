@@ -1,9 +1,9 @@
 #include "tests/harness.h"
 
-#include "support/file.h"
+#include "driver/api/handle.h"
 
 #include <math.h>
-#include <netc.h>
+#include <unistd.h>
 
 #define assert_ok(call) assert_int_equal(call, NETC_OK)
 
@@ -88,9 +88,132 @@ static void hooks_see_and_end_training(void **state) {
   netc_free(netc);
 }
 
+// A step of SGD at the rate 0.25 takes w to w - 0.25 * 2 * w, in each of 32 × 32 places.
+#define HALVING                                                                                    \
+  "net m(x: f32[1, 32]) {\n w = weight([32, 32], init=8) as w\n return sum(w * w), x @ w }"
+
+static Netc *trainer_of(const char *source) {
+  Netc *netc = netc_new();
+  assert_ok(netc_set_option(netc, "--steps", "1"));
+  assert_ok(netc_set_option(netc, "--lr", "0.25"));
+  assert_ok(netc_set_option(netc, "--threads", "1"));
+  assert_ok(netc_load_text(netc, source));
+  return netc;
+}
+
+static void check_weight_is(Netc *netc, float w) {
+  ((float *)netc_input(netc, 0)->data)[0] = 1;
+  assert_ok(netc_run(netc));
+  assert_true(*(const float *)netc_output(netc, 0)->data == 32 * 32 * w * w);
+  assert_true(((const float *)netc_output(netc, 1)->data)[31] == w);
+}
+
+static int check_first_update(void *netc, const NetcTrainingState *state) {
+  (void)state;
+  check_weight_is(netc, 4);
+  return 0;
+}
+
+static void a_run_takes_the_trained_weights(void **state) {
+  (void)state;
+  Netc *netc = trainer_of(HALVING);
+  assert_ok(netc_compile(netc));
+  const void *output = netc_output(netc, 1)->data;
+  check_weight_is(netc, 8);
+  assert_ok(netc_set_hook(netc, "onUpdate", check_first_update, netc));
+  assert_ok(netc_train(netc));
+  assert_ok(netc_save_weights(netc, test_path("four.safetensors")));
+  assert_ok(netc_set_hook(netc, "onUpdate", NULL, NULL));
+  assert_ok(netc_train(netc));
+  check_weight_is(netc, 2);
+  assert_ptr_equal(netc_output(netc, 1)->data, output);
+  assert_ok(netc_compile(netc));
+  check_weight_is(netc, 2);
+  assert_ok(netc_set_option(netc, "--weights", test_path("four.safetensors")));
+  assert_ok(netc_compile(netc));
+  check_weight_is(netc, 4);
+  assert_ok(netc_train(netc));
+  check_weight_is(netc, 1);
+  netc_free(netc);
+}
+
+// The loss is 0, and its gradient is 0 times infinity.
+#define SPOILT "net m(x: f32[2]) { return sum(sqrt((weight([2], init=0) as w) ** 2)) }"
+
+static int check_report_is_there(void *netc, const NetcTrainingState *state) {
+  (void)state;
+  assert_ok(netc_figure(netc, "total/params", NULL));
+  return 0;
+}
+
+static void failed_training_keeps_the_report_and_saves_nothing(void **state) {
+  (void)state;
+  Netc *netc = trainer_of(SPOILT);
+  assert_ok(netc_set_hook(netc, "onStart", check_report_is_there, netc));
+  assert_int_equal(netc_train(netc), NETC_BAD_INPUT);
+  assert_ok(netc_figure(netc, "total/params", NULL));
+  assert_string_equal(netc_text(netc, NULL), "2");
+  const char *path = test_path("spoilt.safetensors");
+  assert_int_equal(netc_save_weights(netc, path), NETC_BAD_INPUT);
+  netc_free(netc);
+  Outcome outcome = run_netc(SPOILT, "--train --steps 1 --save %s", path);
+  assert_int_equal(outcome.status, 1);
+  assert_contains(outcome.messages, "training has made 'w' NaN");
+  assert_false(file_exists(path));
+}
+
+static void a_weight_may_be_infinite_from_the_start(void **state) {
+  (void)state;
+  run_netc_ok("net m(x: f32[2]) { return sum(exp(weight([2]) + buffer([2], init=-1e39))) }",
+              "--train --steps 1 --save %s", test_path("masked.safetensors"));
+}
+
+static void training_again_takes_no_more_memory(void **state) {
+  (void)state;
+  Netc *netc = trainer_of("net m(x: f32[4, 32]) {\n unread = weight([9]) as unread\n"
+                          "return x |> linear(32) |> batch_norm() }");
+  assert_ok(netc_set_option(netc, "--budget", test_write("budget.yaml", "macs: 1")));
+  assert_ok(netc_set_option(netc, "--save", test_path("each.safetensors")));
+  assert_ok(netc_set_option(netc, "--timing-json", test_path("each.json")));
+  assert_ok(netc_compile(netc));
+  size_t settled = 0;
+  for (int call = 0; call < 200; call++) {
+    assert_int_equal(netc_train(netc), NETC_CHECK_FAILED);
+    assert_ok(netc_save_weights(netc, test_path("each.safetensors")));
+    assert_ok(netc_run(netc));
+    settled = call == 1 ? arena_bytes_taken(netc->arena) : settled;
+  }
+  assert_int_equal(arena_bytes_taken(netc->arena), settled);
+  netc_free(netc);
+}
+
+static int empty_the_data(void *path, const NetcTrainingState *state) {
+  (void)state;
+  return truncate(path, 0);
+}
+
+static void data_that_shrinks_is_an_error(void **state) {
+  (void)state;
+  const char *path = test_path("x.npy");
+  run_netc_ok("net m(x: f32[2, 32]) { return x + 1 }", "--run --output %s", path);
+  Netc *netc = trainer_of(HALVING);
+  assert_ok(netc_set_option(netc, "--steps", "2"));
+  assert_ok(netc_set_option(netc, "--data", string_format(test_arena(), "x=%s", path)));
+  assert_ok(netc_set_hook(netc, "onUpdate", empty_the_data, (void *)path));
+  assert_int_equal(netc_train(netc), NETC_BAD_INPUT);
+  assert_contains(netc_messages(netc), "x.npy: error: this file shrank");
+  netc_free(netc);
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(figures_are_exact_and_follow_params),
-                                     cmocka_unit_test(a_compiled_model_runs_on_the_callers_data),
-                                     cmocka_unit_test(hooks_see_and_end_training)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(figures_are_exact_and_follow_params),
+      cmocka_unit_test(a_compiled_model_runs_on_the_callers_data),
+      cmocka_unit_test(hooks_see_and_end_training),
+      cmocka_unit_test(a_run_takes_the_trained_weights),
+      cmocka_unit_test(failed_training_keeps_the_report_and_saves_nothing),
+      cmocka_unit_test(a_weight_may_be_infinite_from_the_start),
+      cmocka_unit_test(training_again_takes_no_more_memory),
+      cmocka_unit_test(data_that_shrinks_is_an_error)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
