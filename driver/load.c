@@ -10,6 +10,9 @@ static bool given_input_values(void *context, const char *name, Tensor *tensor) 
   const DefineList *inputs = &session->options.inputs;
   for (int i = inputs->count - 1; i >= 0; i--) {
     if (string_equal(inputs->items[i].name, name)) {
+      if (session->usage) {
+        session->usage->inputs_read[i] = true;
+      }
       return npy_read(session->arena, inputs->items[i].value, tensor, session->diags,
                       &session->options.limits);
     }
@@ -123,6 +126,10 @@ Graph *session_load_file(Session *session, const ModelFile *file, DefineList ext
   request.defines.capacity = request.defines.count; // So that pushing makes a copy.
   for (int i = 0; i < extra.count; i++) {
     list_push(session->arena, &request.defines, extra.items[i]);
+  }
+  if (session->usage) {
+    session->usage->any_model = true;
+    session->usage->reader_traits |= file->reader ? file->reader->traits : 0;
   }
   if (!file->reader) {
     return load_from_zoo(&request, file->name);

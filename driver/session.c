@@ -2,6 +2,7 @@
 #include "driver/session.h"
 
 #include "driver/depfile.h"
+#include "driver/ignored_options.h"
 #include "driver/named_files.h"
 #include "support/file_log.h"
 
@@ -86,11 +87,15 @@ Status session_execute(Session *session) {
   }
   options_imply(options);
   session->training = options->backward || options->mode->run == mode_train;
+  session->usage = NEW(session->arena, Usage);
+  session->usage->inputs_read = NEW_ARRAY(session->arena, bool, options->inputs.count);
+  Session as_given = *session; // A mode may change its options.
 
   Status status = options->mode->run(session);
   if (status == STATUS_BAD_INPUT || status == STATUS_BAD_USAGE) {
     session->output = text_new(session->arena);
     return session->diags->files->refused ? STATUS_BAD_USAGE : status;
   }
+  warn_of_ignored_options(&as_given);
   return deliver(session) ? status : STATUS_BAD_INPUT;
 }

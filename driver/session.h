@@ -10,6 +10,14 @@
 // The exit statuses.
 typedef enum { STATUS_OK, STATUS_BAD_INPUT, STATUS_BAD_USAGE, STATUS_CHECK_FAILED } Status;
 
+// What a command has made use of, which decides whether some options had an effect.
+typedef struct {
+  bool any_model;
+  unsigned reader_traits;
+  bool *inputs_read; // By `--input`: whether its values decided a shape.
+  bool calibration;
+} Usage;
+
 typedef struct {
   Arena *arena;
   Diags *diags;
@@ -17,6 +25,8 @@ typedef struct {
   bool training;                // Models load with their training behaviour.
   bool color;                   // Of a table on standard output.
   const Source *standard_input; // It can be read only once.
+
+  Usage *usage; // Null unless a whole command is run.
 
   Tree *report; // Written in the chosen format if it is not empty.
   Text output;  // Else this is, as it stands.

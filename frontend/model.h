@@ -51,11 +51,19 @@ Graph *hugging_face_load(const ModelRequest *request, const Source *source);
 
 Graph *onnx_load(const ModelRequest *request, const char *path, Bytes bytes);
 
+// The parts of a request that only some readers look at, as bits.
+enum {
+  READS_NET_TEXT = 1 << 0, // The user's own, with its imports and its choice of nets.
+  MEETS_UNKNOWN_OPS = 1 << 1,
+  READS_EXTERNAL_DATA = 1 << 2,
+};
+
 typedef struct {
   const char *extension;
   const char
       *first_bytes;  // Tell its files under any name that is no reader's extension. May be null.
   Encoding encoding; // Of text.
+  unsigned traits;
   // One of these.
   Graph *(*load_binary)(const ModelRequest *request, const char *path, Bytes bytes);
   Graph *(*load_text)(const ModelRequest *request, const Source *source);

@@ -1,9 +1,15 @@
 #include "frontend/model.h"
 
 static const ModelReader readers[] = {
-    {.extension = ".net", .encoding = ENCODING_GUESSED, .load_text = net_load},
+    {.extension = ".net",
+     .encoding = ENCODING_GUESSED,
+     .traits = READS_NET_TEXT,
+     .load_text = net_load},
     // It opens with its version: field 1, a varint. No text starts with that byte.
-    {.extension = ".onnx", .first_bytes = "\x08", .load_binary = onnx_load},
+    {.extension = ".onnx",
+     .first_bytes = "\x08",
+     .traits = MEETS_UNKNOWN_OPS | READS_EXTERNAL_DATA,
+     .load_binary = onnx_load},
     {.extension = ".json",
      .first_bytes = "{",
      .encoding = ENCODING_GUESSED,

@@ -108,7 +108,9 @@ static Outcome run_line(const char *source, const char *format, va_list argument
   netc_free(*netc);
   *netc = netc_new();
   int status = (int)netc_command(*netc, words.count, words.items);
-  return (Outcome){status, netc_text(*netc, NULL), netc_messages(*netc), (*netc)->session.report};
+  size_t length;
+  const char *output = netc_text(*netc, &length);
+  return (Outcome){status, output, netc_messages(*netc), (*netc)->session.report, length};
 }
 
 Outcome run_netc(const char *source, const char *format, ...) {

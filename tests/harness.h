@@ -31,6 +31,7 @@ typedef struct {
   int status;
   const char *output, *messages;
   const Tree *report;
+  size_t output_length; // It may be binary.
 } Outcome;
 
 // Runs the command in this process. The arguments are split at spaces, except within '…'. If

@@ -82,8 +82,11 @@ static Status read_device(Session *session, const DeviceFile **device) {
     return STATUS_BAD_USAGE;
   }
   *device = device_load(session->arena, options->device, session->diags, &options->limits);
-  if (*device && (*device)->price_lists.count > 0 &&
-      (options->dtype || options->weight_dtypes.count > 0)) {
+  bool is_calibration = *device && (*device)->price_lists.count > 0;
+  if (session->usage) {
+    session->usage->calibration = is_calibration;
+  }
+  if (is_calibration && (options->dtype || options->weight_dtypes.count > 0)) {
     diag_error(session->diags, NOWHERE,
                "a calibration predicts netc's own f32 code, so it cannot follow --dtype or "
                "--weight-dtype");

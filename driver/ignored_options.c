@@ -1,0 +1,227 @@
+// Each rule gives the end of "OPTION has no effect …", or null if it has one.
+#include "driver/ignored_options.h"
+
+typedef const char *Rule(const Session *session);
+
+static bool runs(const Session *session, Status (*mode)(Session *)) {
+  return session->options.mode->run == mode;
+}
+
+static bool emits(const Session *session, EmitKind kind) {
+  return choice_value(emit_choices, session->options.emit) == (int)kind;
+}
+
+static const char *on_this_mode(const Session *session) {
+  const Options *options = &session->options;
+  return string_format(session->arena, "on %s%s%s", options->mode->name, options->emit ? " " : "",
+                       options->emit ? options->emit : "");
+}
+
+static const char *on_this_mode_if(const Session *session, bool ignored) {
+  return ignored ? on_this_mode(session) : NULL;
+}
+
+static const char *needs_a_model(const Session *session) {
+  if (session->usage->any_model) {
+    return NULL;
+  }
+  return runs(session, mode_diff) ? "on saved reports" : "on the list of the zoo";
+}
+
+static const char *needs_net_text(const Session *session) {
+  return session->usage->reader_traits & READS_NET_TEXT ? NULL : "without a .net file";
+}
+
+static const char *needs_unknown_ops(const Session *session) {
+  return session->usage->reader_traits & MEETS_UNKNOWN_OPS ? NULL : "without an ONNX model";
+}
+
+static const char *needs_external_data(const Session *session) {
+  return session->usage->reader_traits & READS_EXTERNAL_DATA ? NULL : "without an ONNX model";
+}
+
+static const char *needs_a_report(const Session *session) {
+  ReportFormat format = session_format(session);
+  if (runs(session, mode_calibrate) && format != FORMAT_YAML && format != FORMAT_JSON) {
+    return "on a device file, which is YAML or JSON";
+  }
+  return on_this_mode_if(session, runs(session, mode_check));
+}
+
+static bool has_all_conventions(const Session *session) {
+  return session->options.convention && string_equal(session->options.convention, "all");
+}
+
+static const char *needs_rows_of_ops(const Session *session) {
+  if (session->options.sweeps.count > 0) {
+    return "on a sweep";
+  }
+  bool counts = session->options.mode->traits & COUNTS;
+  return on_this_mode_if(session, !counts || runs(session, mode_diff));
+}
+
+// Only HTML shows the ops beside a mode's own rows.
+static const char *needs_a_table_of_ops(const Session *session) {
+  ReportFormat format = session_format(session);
+  const char *reason = needs_rows_of_ops(session);
+  if (reason || format == FORMAT_HTML) {
+    return emits(session, EMIT_DOT) ? NULL : reason;
+  }
+  if (format != FORMAT_TABLE && format != FORMAT_MARKDOWN) {
+    return string_format(session->arena, "on %s, which has every row",
+                         choice_name(format_choices, (int)format));
+  }
+  return has_all_conventions(session) ? "on --convention all"
+                                      : on_this_mode_if(session, !runs(session, mode_cost));
+}
+
+static const char *needs_one_convention(const Session *session) {
+  return runs(session, mode_diff) && has_all_conventions(session) ? "on --diff, unless it names one"
+                                                                  : NULL;
+}
+
+static const char *needs_a_prediction(const Session *session) {
+  DefineList limits = session->options.max_increases;
+  for (int i = 0; i < limits.count; i++) {
+    if (string_starts_with(limits.items[i].name, "prediction.")) {
+      return NULL;
+    }
+  }
+  return on_this_mode_if(session, runs(session, mode_diff));
+}
+
+static const char *needs_code(const Session *session) {
+  return on_this_mode_if(session, emits(session, EMIT_IR) || emits(session, EMIT_DOT) ||
+                                      emits(session, EMIT_ONNX));
+}
+
+static const char *needs_cpu_code(const Session *session) {
+  return options_want_gpu(&session->options) ? "on code for a GPU" : needs_code(session);
+}
+
+static const char *needs_threads(const Session *session) {
+  unsigned traits = session->options.mode->traits;
+  if (traits & (COMPILES | TIMES)) {
+    return emits(session, EMIT_OBJ) ? "on an object file, which runs on its caller's thread"
+                                    : needs_cpu_code(session);
+  }
+  if (!(traits & COUNTS) || runs(session, mode_diff)) {
+    return on_this_mode(session);
+  }
+  return session->usage->calibration ? NULL : "on a count, except with a calibrated --device";
+}
+
+static const char *needs_values(const Session *session) {
+  return on_this_mode_if(session, runs(session, mode_emit) && !emits(session, EMIT_ONNX) &&
+                                      !emits(session, EMIT_OBJ));
+}
+
+// A count has the trainable parameters.
+static const char *needs_learning(const Session *session) {
+  if (session->training || (session->options.mode->traits & COUNTS)) {
+    return NULL;
+  }
+  bool could = session->options.mode->traits & DIFFERENTIATES && !emits(session, EMIT_ONNX);
+  return could ? "without --backward" : on_this_mode(session);
+}
+
+static const char *needs_an_update(const Session *session) {
+  if (!(session->options.mode->traits & COMPILES) || emits(session, EMIT_DOT)) {
+    return on_this_mode(session);
+  }
+  return session->options.optimizer || runs(session, mode_train) ? NULL : "without --optimizer";
+}
+
+static const struct {
+  const char *option;
+  Rule *rule;
+} rules[] = {
+    {"-I", needs_net_text},
+    {"--net", needs_net_text},
+    {"--allow-unknown", needs_unknown_ops},
+    {"--data-dir", needs_external_data},
+    {"--format", needs_a_report},
+    {"--depth", needs_a_table_of_ops},
+    {"--explain", needs_rows_of_ops},
+    {"--convention", needs_one_convention},
+    {"--device", needs_a_prediction},
+    {"--weights", needs_values},
+    {"--seed", needs_values},
+    {"--threads", needs_threads},
+    {"--target", needs_code},
+    {"--cpu", needs_code},
+    {"--plain", needs_cpu_code},
+    {"--freeze", needs_learning},
+    {"--trainable", needs_learning},
+    {"--lr", needs_an_update},
+};
+
+// These shape the output, and so need no model.
+static bool is_about_output(const Option *option) {
+  static const char *const names[] = {"--format", "-o", "-MD", "-MF", "--limit", "--max-increase"};
+  for (int i = 0; i < COUNT_OF(names); i++) {
+    if (string_equal(option->name, names[i])) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static const char *why_ignored(const Session *session, const Option *option) {
+  bool is_about_model = (session->options.mode->traits & TAKES_MODELS) && !is_about_output(option);
+  const char *reason = is_about_model ? needs_a_model(session) : NULL;
+  for (int i = 0; !reason && i < COUNT_OF(rules); i++) {
+    reason = string_equal(option->name, rules[i].option) ? rules[i].rule(session) : NULL;
+  }
+  return reason;
+}
+
+static void warn(const Session *session, const char *option, const char *name, const char *reason) {
+  diag_warning(session->diags, NOWHERE, "%s%s%s has no effect %s", option, *name ? " " : "", name,
+               reason);
+}
+
+// A later one of the same name overrides an earlier one, as everywhere, and that is no surprise.
+static void warn_of_ignored_names(const Session *session) {
+  const Options *options = &session->options;
+  bool runs_the_model = (options->mode->traits & COMPILES) && !runs(session, mode_emit);
+  for (int i = 0; i < options->inputs.count; i++) {
+    Define input = options->inputs.items[i];
+    if (session->usage->inputs_read[i] ||
+        define_value(options->inputs, input.name) != input.value) {
+      continue;
+    }
+    if (!runs_the_model) {
+      warn(session, "--input", input.name, on_this_mode(session));
+    } else if (define_value(options->data, input.name)) {
+      warn(session, "--input", input.name, "beside --data for the same input");
+    }
+  }
+  for (int i = 0; i < options->sweeps.count; i++) {
+    const char *name = options->sweeps.items[i].name;
+    if (define_value(options->defines, name)) {
+      warn(session, "-D", name, "beside --sweep for the same setting");
+    }
+  }
+}
+
+void warn_of_ignored_options(const Session *session) {
+  const Options *options = &session->options;
+  if (options->mode->traits == 0) { // --help and --version go with anything.
+    return;
+  }
+  for (int i = 0; i < options->given.count; i++) {
+    const Option *option = options->given.items[i];
+    int first = 0;
+    while (options->given.items[first] != option) {
+      first++;
+    }
+    const char *reason = first == i ? why_ignored(session, option) : NULL;
+    if (reason) {
+      warn(session, option->name, "", reason);
+    }
+  }
+  if (session->usage->any_model) {
+    warn_of_ignored_names(session);
+  }
+}
