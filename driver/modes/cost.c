@@ -18,6 +18,36 @@ bool check_weight_globs(const Precision *precision, const Graph *model, Diags *d
   return true;
 }
 
+static void add_strings(Tree *map, const char *key, StringList strings) {
+  Tree *list = strings.count > 0 ? tree_add_list(map, key) : NULL;
+  for (int i = 0; i < strings.count; i++) {
+    tree_add_string(list, NULL, strings.items[i]);
+  }
+}
+
+// Those that change figures without changing the model, so that `--diff` can tell the two apart.
+static void add_options(const Options *given, const Backward *backward, Tree *options) {
+  if (given->dtype) {
+    tree_add_string(options, "dtype", given->dtype);
+  }
+  add_strings(options, "weight_dtype", given->weight_dtypes);
+  if (backward) {
+    tree_add_bool(options, "backward", true);
+  }
+  // Training chooses these two if they are not given.
+  if (backward && backward->request.optimizer != OPTIMIZER_NONE) {
+    tree_add_string(options, "optimizer",
+                    choice_name(optimizer_choices, backward->request.optimizer));
+  }
+  if (backward && backward->request.loss != LOSS_NONE) {
+    const char *loss = choice_name(loss_choices, backward->request.loss);
+    tree_add_string(options, "loss", loss ? loss : "model");
+  }
+  add_strings(options, "grad_input", given->gradient_inputs);
+  add_strings(options, "freeze", given->freeze);
+  add_strings(options, "trainable", given->trainable);
+}
+
 static Status fill_report(Session *session, const CostOptions *options, const Graph *model,
                           const Backward *backward, Tree *report) {
   static const Status statuses[] = {[BUDGET_KEPT] = STATUS_OK,
@@ -48,6 +78,7 @@ static Status fill_report(Session *session, const CostOptions *options, const Gr
   if (!ok) {
     return STATUS_BAD_INPUT;
   }
+  add_options(&session->options, backward, tree_add_map(report, "options"));
   return statuses[budget_check(report, options->budgets, session->diags)];
 }
 

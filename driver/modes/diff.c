@@ -45,10 +45,9 @@ static Status read_side(Session *session, const CostOptions *options, const char
 
 static Status check_growth(Session *session, Tree *diff, const Tree *old, const Tree *new) {
   const DefineList *limits = &session->options.max_increases;
-  Tree *list = limits->count > 0 ? tree_add_list(diff, "max_increase") : NULL;
   Status status = STATUS_OK;
   for (int i = 0; i < limits->count; i++) {
-    GrowthVerdict verdict = diff_check_growth(list, old, new, limits->items[i].name,
+    GrowthVerdict verdict = diff_check_growth(diff, old, new, limits->items[i].name,
                                               limits->items[i].value, session->diags);
     if (verdict == GROWTH_BAD_LIMIT) {
       return STATUS_BAD_USAGE;

@@ -1,6 +1,8 @@
 // `--sweep`: counts the model at every combination of settings. Each is counted in an arena of its
 // own, of which only the totals are kept.
 #include "driver/modes/cost.h"
+#include "report/figures.h"
+#include "support/map.h"
 
 #include <string.h>
 
@@ -88,7 +90,24 @@ static void add_heading(Tree *report, const Tree *first, DefineList defines) {
     }
   }
   copy_key(report, first, "convention");
+  copy_key(report, first, "options");
   tree_add_list(report, "sweep");
+}
+
+static void add_uncounted_kinds(Tree *row, const Tree *cost) {
+  ReportPhases phases = report_phases(cost->arena, cost);
+  Tree *kinds = NULL;
+  Map seen = {0};
+  for (int i = 0; i < phases.count; i++) {
+    for (const Tree *op = tree_first(tree_get(phases.items[i].tree, "uncounted")); op;
+         op = op->next) {
+      if (!map_get(&seen, tree_get_string(op, "op"))) {
+        map_put(cost->arena, &seen, tree_get_string(op, "op"), op);
+        kinds = kinds ? kinds : tree_add_list(row, "uncounted_ops");
+        tree_add_copy(kinds, NULL, tree_get(op, "op"));
+      }
+    }
+  }
 }
 
 static void add_row(Tree *sweep, const Tree *cost, DefineList defines) {
@@ -111,9 +130,11 @@ static void add_row(Tree *sweep, const Tree *cost, DefineList defines) {
     copy_key(row, cost, whole[i]);
   }
   tree_add_integer(row, "uncounted", tree_get(cost, "uncounted")->count);
+  add_uncounted_kinds(row, cost);
 }
 
-// Errors say at which settings they arose, and a note is given once. True if a note is new.
+// Errors say at which settings they arose, and any other message is given once. True if one of
+// those is new.
 static bool review_messages(Diags *diags, int first_new, DefineList defines) {
   Text settings = text_new(diags->arena);
   for (int i = 0; i < defines.count; i++) {
@@ -124,7 +145,7 @@ static bool review_messages(Diags *diags, int first_new, DefineList defines) {
   for (int i = first_new; i < diags->all.count; i++) {
     Diagnostic *message = diags->all.items[i];
     bool repeated = false;
-    for (int old = 0; message->severity == SEVERITY_NOTE && old < first_new && !repeated; old++) {
+    for (int old = 0; message->severity != SEVERITY_ERROR && old < first_new && !repeated; old++) {
       repeated = string_equal(message->message, diags->all.items[old]->message);
     }
     if (message->severity == SEVERITY_ERROR) {
@@ -132,7 +153,7 @@ static bool review_messages(Diags *diags, int first_new, DefineList defines) {
     }
     if (!repeated) {
       diags->all.items[kept++] = message;
-      new_note = new_note || message->severity == SEVERITY_NOTE;
+      new_note = new_note || message->severity != SEVERITY_ERROR;
     }
   }
   diags->all.count = kept;

@@ -3,7 +3,7 @@
 #include "report/checks/budget.h"
 
 #include "formats/document.h"
-#include "report/checks/query.h"
+#include "report/checks/uncounted.h"
 #include "report/figures.h"
 #include "support/file.h"
 
@@ -158,6 +158,12 @@ BudgetVerdict budget_check(Tree *report, Budgets budgets, Diags *diags) {
       add_contributors(entry, &found[i]);
       report_excess(diags, &budgets.items[i], entry);
       verdict = BUDGET_BROKEN;
+    }
+    uncounted_add(entry, "uncounted", uncounted_in(report->arena, report, &found[i]));
+    if (tree_get(entry, "uncounted")) {
+      diag_warning(diags, budgets.items[i].span, "the budget of %s does not cover %s",
+                   budgets.items[i].key,
+                   uncounted_text(diags->arena, tree_get(entry, "uncounted")));
     }
   }
   return verdict;

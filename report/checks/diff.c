@@ -3,7 +3,8 @@
 #include "report/checks/diff.h"
 
 #include "formats/document.h"
-#include "report/checks/query.h"
+#include "report/checks/counting_options.h"
+#include "report/checks/uncounted.h"
 #include "report/figures.h"
 #include "report/sections/cost.h"
 #include "support/map.h"
@@ -213,6 +214,7 @@ static bool same_convention(const Tree *old, const Tree *new) {
 
 void diff_reports(Tree *diff, const Tree *old, const Tree *new, Diags *diags) {
   Comparison comparison = {diff->arena, same_convention(old, new)};
+  counting_options_compare(diff, old, new, diags);
   if (!comparison.same_convention && tree_get(old, "convention") && tree_get(new, "convention")) {
     diag_note(diags, NOWHERE, "the reports follow different conventions, so 'count' is left out");
   }
@@ -251,27 +253,61 @@ static bool find_both(const Tree *old, const Tree *new, const char *key, Diags *
                        tree_text(diags->arena, &found[side].value));
     }
   }
-  return !string_equal(found[0].part_key, "count") || same_convention(old, new) ||
-         diag_fail(diags, NOWHERE, "%s cannot be compared across conventions", key);
+  return true;
 }
 
-GrowthVerdict diff_check_growth(Tree *limits, const Tree *old, const Tree *new, const char *key,
+static bool is_comparable(const Tree *diff, const Tree *old, const Tree *new, const char *key,
+                          const Found found[2], Diags *diags) {
+  const Tree *option = counting_option_that_moves(diff, new, key, &found[1]);
+  option = option ? option : counting_option_that_moves(diff, old, key, &found[0]);
+  if (option) {
+    Diagnostic *error = diag_error(diags, NOWHERE, "%s cannot be compared across a change of %s",
+                                   key, option_flag(diags->arena, option->key));
+    diag_hint(error, "give the options that the saved report was made with, or save it again");
+  }
+  return !option;
+}
+
+// Nothing is known of what a new uncounted op costs, so no limit can allow one.
+static bool check_uncounted(Tree *entry, const Tree *old, const Tree *new, const Found found[2],
+                            Diags *diags) {
+  Arena *arena = diags->arena;
+  const char *key = tree_get_string(entry, "key");
+  OpRows now = uncounted_in(arena, new, &found[1]);
+  OpRows added = uncounted_added(arena, uncounted_in(arena, old, &found[0]), now);
+  uncounted_add(entry, "uncounted", now);
+  uncounted_add(entry, "new_uncounted", added);
+  if (added.count > 0) {
+    return diag_fail(diags, NOWHERE, "the growth of %s is unknown, since the model has gained %s",
+                     key, uncounted_text(arena, tree_get(entry, "new_uncounted")));
+  }
+  if (now.count > 0) {
+    diag_warning(diags, NOWHERE, "the limit on %s does not cover %s", key,
+                 uncounted_text(arena, tree_get(entry, "uncounted")));
+  }
+  return true;
+}
+
+GrowthVerdict diff_check_growth(Tree *diff, const Tree *old, const Tree *new, const char *key,
                                 const char *limit, Diags *diags) {
   Amount amount;
   Found found[2];
-  if (!amount_parse(limit, diags, NOWHERE, &amount) || !find_both(old, new, key, diags, found)) {
+  if (!amount_parse(limit, diags, NOWHERE, &amount) || !find_both(old, new, key, diags, found) ||
+      !is_comparable(diff, old, new, key, found, diags)) {
     return GROWTH_BAD_LIMIT;
   }
   Wide before = found[0].value.integer;
   Wide after = found[1].value.integer;
   bool ok = after - before <= amount_value(amount, before);
-  Tree *entry = tree_add_map(limits, NULL);
+  Tree *limits = tree_get(diff, "max_increase");
+  Tree *entry = tree_add_map(limits ? limits : tree_add_list(diff, "max_increase"), NULL);
   tree_add_string(entry, "key", key);
   tree_add_string(entry, "limit", limit);
   add_change(entry, &found[0].value, &found[1].value);
-  tree_add_bool(entry, "ok", ok);
+  bool is_known = check_uncounted(entry, old, new, found, diags);
+  tree_add_bool(entry, "ok", ok && is_known);
   if (ok) {
-    return GROWTH_ALLOWED;
+    return is_known ? GROWTH_ALLOWED : GROWTH_EXCESSIVE;
   }
   Arena *arena = diags->arena;
   diag_error(diags, NOWHERE, "%s grew from %s to %s, by %s%s, which is more than the %s allowed",

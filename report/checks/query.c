@@ -102,7 +102,14 @@ static bool find_in_module(const Tree *report, Path path, Found *found) {
 
 bool query_find(Arena *arena, const Tree *report, const char *key, Found *found) {
   Path path = split_key(arena, key);
-  return find_in_part(report, path, found) || find_in_module(report, path, found);
+  bool in_part = find_in_part(report, path, found);
+  bool is_found = in_part || find_in_module(report, path, found);
+  bool is_phase = tree_get_kind(tree_get(report, path.scope), "total", TREE_MAP) != NULL;
+  found->phase = !in_part || string_equal(path.scope, "total") ? "forward"
+                 : is_phase                                    ? path.scope
+                                                               : NULL;
+  found->figure = path.figure;
+  return is_found;
 }
 
 static const char *option_that_adds(const char *name) {

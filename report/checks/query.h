@@ -10,6 +10,8 @@ typedef struct {
   const Tree *parts;
   const char *part_key;
   const char *module; // Null for all.
+  const char *phase;  // As in `report_phases`. Null for a figure of the whole step.
+  const char *figure; // The last part of the key.
 } Found;
 
 // False if there is none. `arena` holds what the answer needs.

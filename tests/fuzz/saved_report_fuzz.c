@@ -3,14 +3,13 @@
 #include "tests/fuzz/reports.h"
 
 static void compare(Arena *arena, const Tree *old, const Tree *new, Diags *diags) {
-  static const char *const keys[] = {"macs",     "count",          "a.macs",
-                                     "d.params", "backward.flops", "z.y"};
+  static const char *const keys[] = {"macs",           "count", "a.macs",       "d.params",
+                                     "backward.flops", "z.y",   "weight_bytes", "flops"};
   Tree *report = tree_new(arena);
   Tree *diff = tree_add_map(report, "diff");
   diff_reports(diff, old, new, diags);
-  Tree *limits = tree_add_list(diff, "max_increase");
   for (int i = 0; i < COUNT_OF(keys); i++) {
-    diff_check_growth(limits, old, new, keys[i], "2.5%", diags);
+    diff_check_growth(diff, old, new, keys[i], "2.5%", diags);
   }
   write_every_format(arena, report);
 }

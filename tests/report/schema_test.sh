@@ -46,13 +46,16 @@ report --cost m.net --net a --device "$stored/calibration.yaml" --optimizer sgd 
 report --cost m.net --net a --sweep n=2,3 --optimizer sgd --device h100 --budget prediction.ms=0
 report --cost gpt2 -D layers=1 -D past=4 --convention fvcore --device h100
 report --cost "$stored/classifier.net" --convention torch7
-report --cost unknown.onnx --allow-unknown
+report --cost unknown.onnx --allow-unknown --budget macs=1
+report --cost m.net --net a --dtype bf16 --weight-dtype i8 --grad-input x --freeze '*.bias' --trainable '*'
+report --cost m.net --net a --sweep n=2,3 --convention fvcore --budget count=1K
 report --list
 report --list m.net --net a
 report --list m.net --net a --dtype f8 --weight-dtype q4_0
 report --list gpt2 -D layers=1
 report --diff 0.json m.net --net b -D n=3 --max-increase macs=1%
 report --diff 2.json m.net --net a --backward
+report --diff 0.json unknown.onnx --allow-unknown --dtype f16 --max-increase macs=0
 report --run m.net --net a
 report --time m.net --net a --runs 1
 report --time m.net --net a --runs 1 --optimizer adam --loss mse --device "$stored/calibration.yaml"

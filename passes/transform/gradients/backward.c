@@ -224,6 +224,7 @@ const Backward *backward_build(Arena *arena, const Graph *model, const BackwardR
                                Diags *diags, const Limits *limits) {
   bool has_loss = request->loss != LOSS_NONE;
   Backward *backward = NEW(arena, Backward);
+  backward->request = *request;
   if (!freeze_weights(model, request, diags)) {
     return NULL;
   }

@@ -42,6 +42,7 @@ typedef struct {
   // then the loss if one is added, then the gradients that no optimiser takes, as "NAME.grad". A
   // loss is that of the first output, whose node is its origin, and adds a last input, "labels".
   Graph *graph;
+  BackwardRequest request;
   GradientFlow *flow;        // By the id of the model's node.
   ValueList learners;        // The model's weights and inputs that get a gradient.
   ValueList gradients;       // In `graph`: one for each learner.

@@ -1,5 +1,6 @@
 // Each budget beside its figure.
 #include "report/checks/budget.h"
+#include "report/checks/uncounted.h"
 #include "report/pages/topics/topics.h"
 
 void section_budget(Page *page, const Tree *report) {
@@ -17,14 +18,25 @@ void section_budget(Page *page, const Tree *report) {
     table_figure(table, entry, "value");
     table_figure(table, entry, "limit");
     table_share(table, tree_get_number(entry, "value"), tree_get_number(entry, "limit"));
-    table_cellf(table, "%s%s", ok ? "ok" : "over by ",
-                figure_text(page->arena, tree_get(entry, "over")));
+    const char *over = figure_text(page->arena, tree_get(entry, "over"));
+    const char *verdict = ok ? "ok" : string_format(page->arena, "over by %s", over);
+    table_cell(table, verdict_text(page->arena, verdict, entry));
   }
   page_table(page, table);
   for (const Tree *entry = budget->first; entry; entry = entry->next) {
     if (tree_first(tree_get(entry, "largest"))) {
       page_line(page, TONE_PLAIN, "Largest in %s: %s", tree_get_string(entry, "key"),
                 budget_contributors_text(page->arena, entry));
+    }
+  }
+  show_uncounted(page, budget);
+}
+
+void show_uncounted(Page *page, const Tree *verdicts) {
+  for (const Tree *entry = tree_first(verdicts); entry; entry = entry->next) {
+    if (tree_get(entry, "uncounted")) {
+      page_line(page, TONE_BAD, "%s leaves out %s", tree_get_string(entry, "key"),
+                uncounted_text(page->arena, tree_get(entry, "uncounted")));
     }
   }
 }

@@ -1,4 +1,6 @@
 // `--diff`: the rows that changed, the totals, and the limits on growth.
+#include "report/checks/counting_options.h"
+#include "report/checks/uncounted.h"
 #include "report/figures.h"
 #include "report/pages/topics/topics.h"
 
@@ -105,9 +107,12 @@ static void limits_table(Page *page, const Tree *limits) {
     bool ok = tree_get_bool(entry, "ok");
     change_row(table, ok ? TONE_GOOD : TONE_BAD, tree_get_string(entry, "key"), entry);
     table_figure(table, entry, "limit");
-    table_cell(table, ok ? "ok" : "over");
+    table_cell(table, tree_get(entry, "new_uncounted")
+                          ? "new uncounted ops"
+                          : verdict_text(page->arena, ok ? "ok" : "over", entry));
   }
   page_table(page, table);
+  show_uncounted(page, limits);
 }
 
 static int rows_with_status(const Tree *ops, const char *status) {
@@ -127,6 +132,11 @@ void section_diff(Page *page, const Tree *report) {
     page_line(page, TONE_PLAIN, "%s: %s → %s", setting->key,
               tree_text(page->arena, tree_get(setting, "old")),
               tree_text(page->arena, tree_get(setting, "new")));
+  }
+  for (const Tree *option = tree_first(tree_get(diff, "options")); option; option = option->next) {
+    page_line(page, TONE_BAD, "Counted under another %s: %s → %s",
+              option_flag(page->arena, option->key), tree_get_string(option, "old"),
+              tree_get_string(option, "new"));
   }
   page_line(page, TONE_PLAIN, "Ops: %d added, %d removed, %d changed, %d unchanged",
             rows_with_status(ops, "added"), rows_with_status(ops, "removed"),

@@ -1,6 +1,8 @@
 // Reports that are one table: the zoo, a model's weights, and a sweep.
+#include "report/checks/uncounted.h"
 #include "report/figures.h"
 #include "report/pages/topics/topics.h"
+#include "support/map.h"
 
 void section_models(Page *page, const Tree *report) {
   static const char *const keys[] = {"params", "macs", "flops"};
@@ -70,13 +72,38 @@ static const char *sweep_cell(Arena *arena, const Tree *row, int column, bool ro
                                           : figure_text(arena, figure);
 }
 
-static const char *budget_verdict(const Tree *budget) {
+static bool is_over(const Tree *budget) {
   for (const Tree *limit = tree_first(budget); limit; limit = limit->next) {
     if (!tree_get_bool(limit, "ok")) {
-      return "over";
+      return true;
     }
   }
-  return budget ? "ok" : "";
+  return false;
+}
+
+static const char *budget_verdict(Arena *arena, const Tree *budget) {
+  const Tree *blind = tree_first(budget);
+  while (blind && !tree_get(blind, "uncounted")) {
+    blind = blind->next;
+  }
+  return budget ? verdict_text(arena, is_over(budget) ? "over" : "ok", blind) : "";
+}
+
+static void show_uncounted_kinds(Page *page, const Tree *sweep) {
+  StringList kinds = {0};
+  Map seen = {0};
+  for (const Tree *row = sweep->first; row; row = row->next) {
+    for (const Tree *op = tree_first(tree_get(row, "uncounted_ops")); op; op = op->next) {
+      if (!map_get(&seen, op->string)) {
+        map_put(page->arena, &seen, op->string, op);
+        list_push(page->arena, &kinds, op->string);
+      }
+    }
+  }
+  if (kinds.count > 0) {
+    page_line(page, TONE_BAD, "Uncounted: %s",
+              string_join(page->arena, kinds.items, kinds.count, ", "));
+  }
 }
 
 static Table *sweep_table(Page *page, const Tree *report, bool rounded) {
@@ -93,8 +120,8 @@ static Table *sweep_table(Page *page, const Tree *report, bool rounded) {
   }
   table_column(table, "Budget", COLUMN_TEXT);
   for (const Tree *row = sweep->first; row; row = row->next) {
-    const char *verdict = budget_verdict(tree_get(row, "budget"));
-    table_row(table, string_equal(verdict, "over") ? TONE_BAD : TONE_PLAIN);
+    const Tree *budget = tree_get(row, "budget");
+    table_row(table, is_over(budget) ? TONE_BAD : TONE_PLAIN);
     for (const Tree *setting = tree_first(tree_get(row, "settings")); setting;
          setting = setting->next) {
       table_cell(table, tree_text(page->arena, setting));
@@ -102,7 +129,7 @@ static Table *sweep_table(Page *page, const Tree *report, bool rounded) {
     for (int c = 0; c < COUNT_OF(sweep_columns); c++) {
       table_cell(table, sweep_cell(page->arena, row, c, rounded));
     }
-    table_cell(table, verdict);
+    table_cell(table, budget_verdict(page->arena, budget));
   }
   return table;
 }
@@ -113,4 +140,5 @@ void section_sweep(Page *page, const Tree *report) {
     table = sweep_table(page, report, true);
   }
   page_table(page, table);
+  show_uncounted_kinds(page, tree_get(report, "sweep"));
 }

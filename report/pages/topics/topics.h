@@ -29,3 +29,6 @@ void section_validation(Page *page, const Tree *report);
 void section_training(Page *page, const Tree *report);
 void section_comparison(Page *page, const Tree *report);
 void section_prediction(Page *page, const Tree *report);
+
+// A line for each of these budgets or limits on growth whose figure leaves ops out.
+void show_uncounted(Page *page, const Tree *verdicts);
