@@ -102,11 +102,12 @@ bool session_open(Session *session, const char *name, ModelFile *file) {
   }
   const ModelReader *named = reader_by_name(name);
   // A pipe can be read only once, so without a telling name it is taken for text.
-  if (named ? named->load_binary != NULL : exists && S_ISREG(status.st_mode)) {
+  bool is_binary = named && named->load_binary;
+  if (is_binary || (exists && S_ISREG(status.st_mode) && named != reader_by_name(".net"))) {
     if (!map_model(session, file)) {
       return false;
     }
-    file->reader = named ? named : reader_by_content(file->bytes);
+    file->reader = is_binary ? named : reader_by_content(file->bytes);
     if (file->reader->load_binary) {
       list_push(session->arena, &session->files_read, name);
       return true;

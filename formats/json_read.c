@@ -160,5 +160,10 @@ Tree *json_read(Arena *arena, Diags *diags, const Source *source, JsonRules rule
     report_syntax_error(&reader, reached > 0 ? reached - 1 : 0);
   }
   arena_free(scratch);
-  return status == yajl_status_ok ? reader.builder.root : NULL;
+  // YAJL overlooks a string that starts after the document and never ends.
+  size_t end = reader.last_end + strspn(source->text + reader.last_end, " \t\r\n\f\v");
+  if (status == yajl_status_ok && end < source->length) {
+    fail(&reader, (ByteRange){(uint32_t)end, (uint32_t)end}, "trailing garbage");
+  }
+  return status == yajl_status_ok && end == source->length ? reader.builder.root : NULL;
 }

@@ -103,11 +103,6 @@ static inline Shape node_input_shape(const Node *node, int index) {
   return node->inputs[index]->type.shape;
 }
 
-// The value with the same place in a graph that has the same nodes.
-static inline Value *graph_counterpart(const Graph *graph, const Value *value) {
-  return graph->nodes.items[value->node->id]->results.items[value->index];
-}
-
 // Whether an output or an assignment depends on each node, by its id.
 bool *graph_live_nodes(Arena *arena, const Graph *graph);
 

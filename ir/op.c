@@ -44,16 +44,19 @@ Traffic node_traffic(Calc *calc, const Node *node) {
 }
 
 // A view reads the blocks of the tensor that it shows, so a transposed weight has as many scales.
+// A part takes its share of them.
 Size value_part_bytes(Calc *calc, const Value *value, Size elements) {
   Type part = {value->type.dtype, {1, &elements}, value->type.format};
-  if (type_format(part)->block > 0 && !size_is(elements, 0)) {
-    while (value->node->op->is_view) {
-      value = value->node->inputs[0];
-    }
-    part.shape = size_equal(elements, shape_elements(calc, value->type.shape)) ? value->type.shape
-                                                                               : part.shape;
+  if (type_format(part)->block == 0 || size_is(elements, 0)) {
+    return type_bytes(calc, part);
   }
-  return type_bytes(calc, part);
+  while (value->node->op->is_view) {
+    value = value->node->inputs[0];
+  }
+  part.shape = value->type.shape;
+  Size all = shape_elements(calc, part.shape), bytes = type_bytes(calc, part);
+  bool is_whole = size_equal(elements, all);
+  return is_whole ? bytes : size_ceil_div(calc, size_mul(calc, bytes, elements), all);
 }
 
 static Size bytes_moved(Calc *calc, Value *const *values, const Size *elements, int count) {

@@ -38,10 +38,6 @@ typedef struct {
   const char *const *choices; // Ends with null.
 } Param;
 
-static inline bool param_is_operand(const Param *param) {
-  return param->kind <= PARAM_REST;
-}
-
 #define PARAMS(...) ((const Param[]){__VA_ARGS__, {0}})
 #define OPERAND(label)                                                                             \
   { .name = #label, .kind = PARAM_TENSOR }

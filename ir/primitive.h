@@ -66,10 +66,6 @@ typedef enum {
   SCALAR_COUNT
 } ScalarOp;
 
-static inline bool scalar_is_transcendental(ScalarOp scalar) {
-  return scalar >= SCALAR_EXP && scalar <= SCALAR_ATAN;
-}
-
 // view(x): y[i…] = x[j…], where j[a] = start[a] + Σ step[a][o] · i[o]. This is every permutation,
 // slice, broadcast, flip, diagonal, sliding window and constant padding.
 //

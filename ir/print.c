@@ -77,7 +77,7 @@ static void print_arguments(Text *out, const Node *node) {
     }
   }
   for (const Param *param = node->op->params; param && param->name; param++) {
-    if (!param_is_operand(param)) {
+    if (param->kind > PARAM_REST) {
       text_printf(out, "%s%s=", separator, param->name);
       print_attribute(out, param, (const char *)node->attrs + param->offset);
       separator = ", ";

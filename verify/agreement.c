@@ -54,7 +54,7 @@ static void nudge(Type type, void *data, double amount, uint64_t *random) {
 static double share_of_nudge(const Node *node) {
   switch (node->op->primitive) {
   case PRIMITIVE_MAP:
-    return scalar_is_transcendental(node->op->scalar) ? 0.1 : 0;
+    return node->op->scalar >= SCALAR_EXP && node->op->scalar <= SCALAR_ATAN ? 0.1 : 0;
   case PRIMITIVE_REDUCE:
     return ((const ReduceAttrs *)node->attrs)->combine == COMBINE_SUM ? 1 : 0;
   case PRIMITIVE_SCAN:

@@ -22,11 +22,11 @@ static Compiled *compile_model(Arena *arena, const Loaded *loaded, Session *sess
   Diags *diags = session->diags;
   const Limits *limits = COPY_ARRAY(arena, Limits, &options->limits, 1);
   Cpu cpu;
-  if (!session_cpu(session, &cpu)) {
+  if (!session_is_for_cpu(session) || !session_cpu(session, &cpu)) {
     return NULL;
   }
   const Graph *graph = loaded->graph;
-  const Target *target = session_target(session);
+  const Target *target = &target_cpu;
   Weights *weights =
       weights_open(arena, loaded->model, options->weights, (uint64_t)options->seed, diags, limits);
   const Plan *plan = weights ? plan_graph(arena, graph, target, &cpu, diags, limits) : NULL;

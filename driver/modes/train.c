@@ -79,9 +79,8 @@ static bool compile_step(Training *training) {
   const Options *options = &session->options;
   Program program;
   bool opened = session_program_of(session, training->model, training->backward, &program);
-  const Device *device = opened ? session_device(session) : NULL;
-  if (!device || !program_start(&program, device, session_target(session), EXECUTE_FAST,
-                                &training->instance)) {
+  const Device *device = opened && session_is_for_cpu(session) ? session_device(session) : NULL;
+  if (!device || !program_start(&program, device, &target_cpu, EXECUTE_FAST, &training->instance)) {
     return false;
   }
   training->trainer.executor = training->instance.executor;

@@ -8,6 +8,11 @@ const Target *session_target(const Session *session) {
   return options->plain ? &target_reference : &target_cpu;
 }
 
+bool session_is_for_cpu(Session *session) {
+  return !options_want_gpu(&session->options) ||
+         diag_fail(session->diags, NOWHERE, "the library compiles and trains for the CPU alone");
+}
+
 Device *session_device(Session *session) {
   Cpu cpu;
   if (!session_cpu(session, &cpu)) {

@@ -8,6 +8,7 @@
 const Target *session_target(const Session *session);
 
 // Each of these gives null or false after an error. A null `model` is one.
+bool session_is_for_cpu(Session *session);
 Device *session_device(Session *session);
 // With the backward pass that the options ask for.
 bool session_program(Session *session, const Graph *model, Program *program);

@@ -1,6 +1,7 @@
 // What a name means: a variable, then the file's own names, then its imports and the standard
 // names.
 #include "frontend/net/evaluator.h"
+#include "support/embedded.h"
 
 #include <string.h>
 
@@ -77,6 +78,11 @@ static void note_standard_wins(Evaluator *ev, const Binding *binding, const Expr
   }
 }
 
+// A standard name that came after the first release yields to an import, which may be older.
+static bool is_first_name(Evaluator *ev, const char *name) {
+  return strstr(embedded_file("first_names.txt")->text, string_format(ev->arena, "\n%s\n", name));
+}
+
 Datum look_up(Evaluator *ev, const Expr *name, bool called) {
   Datum variable = ev->frame->slots[name->slot];
   if (variable.kind == DATUM_FUNCTION) {
@@ -90,7 +96,7 @@ Datum look_up(Evaluator *ev, const Expr *name, bool called) {
     return imported_value(ev, binding, name);
   }
   const Function *standard = standard_function(ev, name->text);
-  if (standard) {
+  if (standard && (!is_function || is_first_name(ev, name->text))) {
     if (is_function) {
       note_standard_wins(ev, binding, name);
     }

@@ -179,8 +179,9 @@ static Size saved_activations(Calc *calc, const Graph *step) {
 static Size total_bytes(Calc *calc, const Graph *step, const ValueList *values) {
   Size bytes = size_of(0);
   for (int i = 0; i < values->count; i++) {
+    const Node *node = step->nodes.items[values->items[i]->node->id]; // It has the same nodes.
     bytes =
-        size_add(calc, bytes, type_bytes(calc, graph_counterpart(step, values->items[i])->type));
+        size_add(calc, bytes, type_bytes(calc, node->results.items[values->items[i]->index]->type));
   }
   return bytes;
 }

@@ -238,6 +238,9 @@ static void imports_are_found_and_scoped(void **state) {
   test_write("lib/a.net", "import 'sizes.net'\nn = 4\ndef relu(x) { return linear(x, width) }\ndef "
                           "f(x) { return relu(x) }");
   test_write("lib/b.net", "import '../lib/sizes.net'\nn = 5");
+  test_write("lib/older.net", "def quantize(x, width) { return linear(x, width) }");
+  assert_string_equal(first_shape(run_importer("import 'lib/older.net'", "quantize(x, 9)", "")),
+                      "[1, 9]");
   const char *folder = string_format(test_arena(), "-I '%s'", test_path("lib"));
   assert_string_equal(first_shape(run_importer("import 'a.net'", "f(x)", folder)), "[1, 3]");
   assert_string_equal(first_shape(run_importer("import 'lib/a.net'", "f(x)", "-D width=7")),

@@ -31,6 +31,10 @@ static const Figure figures[] = {
     {"--shape sets a whole input", SEQUENCE DENSE, "--shape x=2x7x4", "total/macs", "280"},
     {"--shape names dimensions for other inputs", SEQUENCE "input z f32[seq] " DENSE,
      "--shape x=2x7x4", "inputs/1/shape", "[7]"},
+    {"constants of four bits fold",
+     "input x f32[2] tensor k f32[2] = (1, 2)  a = Cast(k) to=22  b = Cast(a) to=7 "
+     "y = Expand(x, b)  output y",
+     "", "outputs/0/shape", "[1, 2]"},
     {"an unset batch is 1", SEQUENCE DENSE, "-D seq=7", "outputs/0/shape", "[1, 7, 5]"},
     {"so is an unnamed first axis", "input x f32[?, 4] " DENSE, "", "outputs/0/shape", "[1, 5]"},
     {"a batch may come second", "input x f32[seq, batch, 4] " DENSE, "-D seq=7", "outputs/0/shape",

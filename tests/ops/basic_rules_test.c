@@ -56,6 +56,7 @@ static const ErrorCase errors[] = {
     {"sum(x, [1, -2])", "names axis 1 twice in [1, -2]"},
     {"quantize(x, x, dtype='f16')", "gives integers of up to 32 bits, not f16"},
     {"quantize(x[0], x)", "the scale of quantize is [2, 6, 4], which does not broadcast to [6, 4]"},
+    {"quantize(x, 1, 128)", "quantize gives i8, so its zero point must be one too"},
     {"dequantize(x, x)", "needs a tensor of integers"},
     {"sum(x, 3)", "axis 3 is out of range"},
     {"amax(x[:0], 0)", "at least one element along axes [0]"},

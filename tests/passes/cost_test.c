@@ -91,6 +91,9 @@ static const FigureCase cases[] = {
     // 18 bytes for each of the 16 + 4 rows, and for the bias
     {"whole blocks", "--weight-dtype q4_0", "x: f32[2, 8]", TWO_LAYERS, "total/weight_bytes",
      "378"},
+    // 99 ids of 8 bytes, and for each a row of 40 in two blocks of 18 bytes
+    {"a lookup reads whole blocks", "--weight-dtype q4_0", "x: i64[1, 99]",
+     "return embedding(x, 100, 40)", "total/bytes_read", "4356"},
     // 4 * 144 for a; for b, 64 / 2 and a 2-byte scale for each of 4 * 2 groups
     {"scales of groups", "--weight-dtype b.*=i4:group=8", "x: f32[2, 8]", TWO_LAYERS,
      "total/weight_bytes", "624"},

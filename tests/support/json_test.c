@@ -22,6 +22,7 @@ static const FaultCase faults[] = {
     {"a bare word", "[1, x]", "1:5: error: this is not valid JSON"},
     {"a comment", "[1] # one", "1:5: error: this is not valid JSON"},
     {"a second value", "{} {}", "1:4: error: this is not valid JSON: trailing garbage"},
+    {"an open string after it", "{} \"ab", "1:4: error: this is not valid JSON: trailing garbage"},
     {"a NUL", "[\"a\\u0000b\"]", "1:2: error: this is not valid JSON: the string holds a NUL"},
     {"the first half of a surrogate pair", "[\"\\ud83dab\"]", "is not Unicode"},
     {"the second half", "[\"\\ude00\"]", "is not Unicode"},

@@ -374,7 +374,7 @@ Value *evaluator_literal(Evaluator *evaluator, Type type, const Element *element
     literal = is_float ? ir_number(b, type.dtype, elements[0].real)
                        : ir_integer(b, type.dtype, (int64_t)elements[0].size.value);
   } else {
-    void *data = arena_alloc(b->arena, (size_t)count, dtype_bytes(type.dtype));
+    void *data = arena_alloc(b->arena, (size_t)count, dtype_bytes(dtype_widened(type.dtype)));
     for (int64_t i = 0; i < count; i++) {
       if (is_float) {
         element_set_real(type.dtype, data, i, elements[i].real);

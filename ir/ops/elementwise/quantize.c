@@ -4,6 +4,7 @@
 
 #include "ir/ops/elementwise.h"
 #include "ir/ops/products.h"
+#include "ir/sources.h"
 
 #include <math.h>
 
@@ -33,8 +34,10 @@ Value *ir_dequantize_in_steps(Builder *b, Value *x, Value *scale, Value *zero_po
 }
 
 static bool check_parameters(Builder *b, const Node *node) {
-  if (!ir_require_float(b, node, SCALE) ||
-      (node->inputs[ZERO_POINT] && !ir_require_integer(b, node, ZERO_POINT))) {
+  double number = 0; // A plain number takes the type of `x`.
+  const Value *zero = node->inputs[ZERO_POINT];
+  bool is_whole = !zero || (value_is_number(zero, &number) && number == rint(number));
+  if (!ir_require_float(b, node, SCALE) || !(is_whole || ir_require_integer(b, node, ZERO_POINT))) {
     return false;
   }
   for (int i = SCALE; i <= ZERO_POINT; i++) {
@@ -54,6 +57,12 @@ static bool quantize_infer(Builder *b, Node *node) {
     return ir_fail(b, "quantize gives integers of up to %d bits, not %s", MOST_BITS,
                    dtype_name(dtype));
   }
+  double number = 0;
+  const Value *zero = node->inputs[ZERO_POINT];
+  if (zero && (value_is_number(zero, &number) ? (double)dtype_saturate(dtype, number) != number
+                                              : zero->type.dtype != dtype)) {
+    return ir_fail(b, "quantize gives %s, so its zero point must be one too", dtype_name(dtype));
+  }
   return ir_require_float(b, node, X) && check_parameters(b, node) &&
          ir_add_result(b, node, dtype, node_input_shape(node, X));
 }
@@ -65,8 +74,8 @@ static Cost quantize_cost(Calc *calc, const Node *node) {
 
 static void quantize_decompose(Builder *b, const Node *node, Value **results) {
   Value *const *in = node->inputs;
-  results[0] =
-      ir_quantize_in_steps(b, in[X], in[SCALE], in[ZERO_POINT], node_result(node)->type.dtype);
+  Value *scale = ir_cast(b, in[SCALE], dtype_promote(in[X]->type.dtype, in[SCALE]->type.dtype));
+  results[0] = ir_quantize_in_steps(b, in[X], scale, in[ZERO_POINT], node_result(node)->type.dtype);
 }
 
 const OpDef op_quantize = {
@@ -92,8 +101,9 @@ static Cost dequantize_cost(Calc *calc, const Node *node) {
 }
 
 static void dequantize_decompose(Builder *b, const Node *node, Value **results) {
-  results[0] =
-      ir_dequantize_in_steps(b, node->inputs[X], node->inputs[SCALE], node->inputs[ZERO_POINT]);
+  Value *x = node->inputs[X];
+  x = x->type.dtype == DTYPE_I32 ? ir_cast(b, x, DTYPE_I64) : x; // The difference may not fit.
+  results[0] = ir_dequantize_in_steps(b, x, node->inputs[SCALE], node->inputs[ZERO_POINT]);
 }
 
 const OpDef op_dequantize = {
