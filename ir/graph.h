@@ -75,9 +75,24 @@ typedef struct Setting {
   int item_count;
 } Setting;
 
+// The part of a tensor that starts at `begin` on one axis.
 typedef struct {
+  int axis;
+  int64_t begin;
+} Cut;
+
+// How a graph came from the one that a pass read. The arrays go by the ids of that one.
+typedef struct {
+  const struct Graph *from; // Null for a graph that no pass made.
+  Value **replacements;     // What stands for each value; null if nothing does.
+  const Cut *cuts;          // Which part a smaller replacement holds. Null if none is smaller.
+  const int *first_parts;   // After decomposing: the id of each node's first part, then the count.
+} Lineage;
+
+typedef struct Graph {
   Arena *arena;
   const char *name;
+  Lineage lineage;
   bool training; // Norms use batch statistics, and dropout drops.
   LIST(Node *) nodes;
   int op_count; // The nodes that the user wrote, sources aside.

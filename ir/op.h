@@ -86,6 +86,8 @@ struct OpDef {
   Cost (*cost)(Calc *calc, const Node *node);
   // Null for an op that reads its operands and writes its results whole.
   void (*traffic)(Calc *calc, const Node *node, Traffic *traffic);
+  // Its reference loops copy what the rule uses in place, or fetch a weight anew for each token.
+  bool reference_moves_more;
   // Builds the op from simpler ones, with exactly the counted arithmetic.
   void (*decompose)(Builder *b, const Node *node, Value **results);
   // Null if the decomposition is differentiated instead.

@@ -80,6 +80,7 @@ Plan *plan_new(Arena *arena, const Graph *graph, const Target *target, const Cpu
                  .target = target,
                  .cpu = *cpu,
                  .weights_are_fixed = weights_are_fixed,
+                 .places = NEW_ARRAY(arena, const Placed *, graph->value_count),
                  .source_buffers = NEW_ARRAY(arena, Buffer *, graph->value_count),
                  .assigned = NEW_ARRAY(arena, bool, graph->value_count)};
   for (int i = 0; i < graph->assignments.count; i++) {

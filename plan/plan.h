@@ -48,6 +48,9 @@ typedef enum {
   KERNEL_PROBE
 } KernelFamily;
 
+// Which other terms an algorithm adds to a result's own and takes away again.
+typedef enum { MIXES_NOTHING, MIXES_NEAR_PIXELS, MIXES_EVERYTHING } Mixing;
+
 // A function to generate. Its work is cut into tasks that may run in any order on any thread.
 typedef struct {
   KernelFamily family;
@@ -57,6 +60,7 @@ typedef struct {
   // bytes are compiled once.
   const void *spec;
   size_t spec_size;
+  Mixing mixes;
   int64_t task_count;
   int64_t scratch_bytes;  // For each thread.
   int id, argument_count; // Set by `plan_add_step`.
@@ -106,6 +110,9 @@ typedef struct {
   StepList prepare;             // Run once, before the first run.
   StepList steps;               // In order of phase.
   LIST(Placed) inputs, outputs; // Row-major, in the graph's order.
+  // By value id: where a group leaves its result, or null. A chain's inner results have a place
+  // that no step writes.
+  const Placed **places;
   int64_t arena_bytes, scratch_bytes;
 
   Map kernel_by_spec;

@@ -7,7 +7,8 @@
 
 struct Target {
   bool on_gpu;
-  bool widens; // It computes 16-bit floats as f32, and 4-bit integers as bytes.
+  bool widens;         // It computes 16-bit floats as f32, and 4-bit integers as bytes.
+  bool runs_constants; // Even what is constant is computed in each run.
   // Its context is the plan's Cpu. A target that leaves this null runs every primitive as it is
   // written: nothing is simplified, fused, moved ahead of time or dropped.
   FusionPays *fusion_pays;
@@ -18,6 +19,8 @@ struct Target {
 // One group of loops for each primitive, whose last step has the result as argument 0. Other code
 // is judged by these.
 extern const Target target_reference;
+// The same with nothing done ahead of time, so that verification sees every node run.
+extern const Target target_stepwise;
 // Fused and tiled kernels for the plan's CPU.
 extern const Target target_cpu;
 // The reference loops on an NVIDIA GPU, with a thread for each result.

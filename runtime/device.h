@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
   double seconds; // By the device's own clock.
   double *ends;   // If the caller sets it, gains the time at which each launch ended.
-  int64_t flops;  // That counted code executed.
+  Counts counts;  // Of counted code.
   // The first launch that met an index out of range, or null. Later ones may not have run.
   const Launch *faulted;
   int64_t fault_index, fault_size;
@@ -28,7 +28,9 @@ typedef struct {
 // For a device to report what a launch left in a frame.
 static inline void completion_add(Completion *completion, const Launch *launch,
                                   const KernelFrame *frame) {
-  completion->flops += frame->flops;
+  for (int i = 0; i < COUNTERS; i++) {
+    ((int64_t *)&completion->counts)[i] += ((const int64_t *)&frame->counts)[i];
+  }
   if (frame->faulted) {
     completion->faulted = launch;
     completion->fault_index = frame->fault_index;

@@ -41,8 +41,9 @@ bool program_compile(const Program *program, const Device *device, const Target 
   if (!instance->plan) {
     return false;
   }
-  instance->executor = executor_new(arena, device, instance->plan, program->weights, mode,
-                                    program->diags, program->limits);
+  instance->executor_arena = arena_child(arena);
+  instance->executor = executor_new(instance->executor_arena, device, instance->plan,
+                                    program->weights, mode, program->diags, program->limits);
   instance->compile_seconds = clock_seconds() - start;
   return instance->executor != NULL;
 }

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
   Arena *arena; // Freeing it frees all of this.
   const Plan *plan;
+  Arena *executor_arena; // Freeing it leaves the plan.
   Executor *executor;
   double compile_seconds; // Planning, code generation and the packing of weights.
 } Instance;

@@ -42,5 +42,5 @@ int64_t run_counted(Executor *executor, Phase first, Phase end) {
                           &completion, &diags)) {
     fail_msg("%s", test_messages(&diags));
   }
-  return completion.flops;
+  return completion.counts.flops;
 }

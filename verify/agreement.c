@@ -1,152 +1,248 @@
-// An output may be off by 1e-4 of its largest value. Some cannot keep to that however they are
-// computed: a gradient behind a ReLU jumps when one input crosses 0, and that of a bias before a
-// batch norm is nothing but rounding. So before a larger difference counts, the reference code runs
-// twice more with every input, weight, sum and function nudged, to learn how far the output moves
-// by itself.
+// The reference runs node by node. Wherever the tested code stored the same tensor, that is judged,
+// and the reference then goes on from it. So each group is judged on its own operands, and no
+// rounding piles up.
+//
+// Two models have no nodes in common, so their tensors are paired by value: the first model's
+// reference goes on from any tensor of the other's that lies within its bounds.
 #include "verify/agreement.h"
 
-#include <math.h>
+#include "ir/sources.h"
 
-static const double NUDGE = 1e-5, MOVES_ALLOWED = 8;
+#include <inttypes.h>
 
-Tensor *outputs_snapshot(const Program *program, const Instance *instance) {
-  Arena *arena = program->arena;
-  int count = program->graph->outputs.count;
-  Tensor *tensors = COPY_ARRAY(arena, Tensor, instance_outputs(instance), count);
-  for (int i = 0; i < count; i++) {
-    Type *type = &tensors[i].type;
-    type->shape = shape_copy(arena, type->shape);
-    tensors[i].data = arena_copy(arena, tensors[i].data, (size_t)shape_element_count(type->shape),
-                                 dtype_bytes(type->dtype));
-  }
-  return tensors;
+// Two forms of a model store their tensors in much the same order.
+enum { WITNESSES_SEARCHED = 256 };
+
+typedef struct Walk Walk;
+
+struct Walk {
+  const Evidence *evidence; // Of the model whose reference runs.
+  Bounds *bounds;
+  Arena *scratch; // Of one node.
+  Agreement *agreement;
+  // Called for an output or an assigned weight, and then for a tensor that the evidence has.
+  void (*at_output)(Walk *walk, int output, const Enclosure *enclosure);
+  void (*at_witness)(Walk *walk, const Value *value, Witness *witness, Tensor elements, Cut cut);
+  bool *judged; // By the id of a group.
+
+  // When models are compared:
+  Evidence *other;
+  int next_witness;
+  Enclosure *first_outputs;
+};
+
+static const Value *output_value(const Graph *graph, int output) {
+  int assignment = output - graph->outputs.count;
+  return assignment < 0 ? graph->outputs.items[output].value
+                        : graph->assignments.items[assignment].value;
 }
 
-// NaNs and infinities must be in the same places.
-static double relative_error(Tensor expected, Tensor actual) {
-  double largest = 0, error = 0;
-  for (int64_t i = 0, count = shape_element_count(expected.type.shape); i < count; i++) {
-    double a = element_as_real(expected.type.dtype, expected.data, i);
-    double b = element_as_real(actual.type.dtype, actual.data, i);
-    if (isfinite(a) && isfinite(b)) {
-      largest = fabs(a) > largest ? fabs(a) : largest;
-      error = fabs(a - b) > error ? fabs(a - b) : error;
-    } else if (a != b && !(isnan(a) && isnan(b))) {
-      return INFINITY;
-    }
-  }
-  return largest > 0 ? error / largest : error;
+static Tensor output_tensor(const Evidence *evidence, int output) {
+  int assignment = output - evidence->plan->graph->outputs.count;
+  return assignment < 0 ? evidence->outputs[output] : evidence->assigned[assignment];
 }
 
-static void nudge(Type type, void *data, double amount, uint64_t *random) {
-  DType dtype = type.dtype;
-  int64_t count = dtype_is_float(dtype) ? shape_element_count(type.shape) : 0;
-  for (int64_t i = 0; i < count; i++) {
-    *random = *random * 6364136223846793005U + 1442695040888963407U; // Knuth's generator.
-    double factor = 1 + amount * (double)(int64_t)*random / 0x1p63;
-    element_set_real(dtype, data, i, factor * element_as_real(dtype, data, i));
+static Agreement agreement_new(const Program *program, bool with_weights) {
+  const Graph *graph = program->graph;
+  Agreement agreement = {.output_count =
+                             graph->outputs.count + (with_weights ? graph->assignments.count : 0)};
+  agreement.outputs = NEW_ARRAY(program->arena, NamedVerdict, agreement.output_count);
+  for (int i = 0; i < agreement.output_count; i++) {
+    int assignment = i - graph->outputs.count;
+    agreement.outputs[i].name =
+        assignment < 0 ? graph->outputs.items[i].name
+                       : value_weight(graph->assignments.items[assignment].weight)->name;
   }
+  return agreement;
 }
 
-// How much of a nudge a node's result gets. The reference code's sums are often exact, so they
-// would cancel where any other code leaves rounding. A function may be a few units off in the last
-// place, even where it is too flat to pass a nudge on, and 1 − tanh² magnifies those.
-static double share_of_nudge(const Node *node) {
-  switch (node->op->primitive) {
-  case PRIMITIVE_MAP:
-    return node->op->scalar >= SCALAR_EXP && node->op->scalar <= SCALAR_ATAN ? 0.1 : 0;
-  case PRIMITIVE_REDUCE:
-    return ((const ReduceAttrs *)node->attrs)->combine == COMBINE_SUM ? 1 : 0;
-  case PRIMITIVE_SCAN:
-  case PRIMITIVE_CONTRACT:
-  case PRIMITIVE_CONVOLVE:
-  case PRIMITIVE_CONVOLVE_TRANSPOSED:
-  case PRIMITIVE_CONVOLVE_FILTER:
-    return 1;
-  default:
-    return 0;
-  }
+static bool only_rearranges(const Node *node) {
+  Primitive primitive = node->op->primitive;
+  return primitive == PRIMITIVE_SOURCE || primitive == PRIMITIVE_RESHAPE ||
+         primitive == PRIMITIVE_VIEW;
 }
 
-static bool run_with_nudged_results(const Instance *instance, double amount, uint64_t *random,
-                                    Diags *diags) {
-  const StepList *steps = &instance->plan->steps;
-  for (int s = 0; s < steps->count; s++) {
-    if (!executor_run_steps(instance->executor, s, s + 1, &(Completion){0}, diags)) {
+static bool walk_reference(Walk *walk, const Instance *reference, Counts *counts) {
+  const Graph *graph = reference->plan->graph;
+  walk->bounds = bounds_new(reference, walk->evidence->program->diags);
+  LIST(int) *outputs_of =
+      arena_alloc(reference->arena, (size_t)graph->value_count, sizeof *outputs_of);
+  for (int i = 0; i < walk->agreement->output_count; i++) {
+    list_push(reference->arena, &outputs_of[output_value(graph, i)->id], i);
+  }
+  for (int n = 0; n < graph->nodes.count; n++) {
+    const Node *node = graph->nodes.items[n];
+    const Value *value = node_result(node);
+    Mixing mixing = evidence_mixing(walk->evidence, node);
+    if (!bounds_compute(walk->bounds, node, mixing, counts)) {
       return false;
     }
-    const Group *group = steps->items[s].group;
-    const Node *node = group->nodes.items[0];
-    double share = share_of_nudge(node);
-    if (share > 0 && (s + 1 == steps->count || steps->items[s + 1].group != group)) {
-      nudge(node_result(node)->type, executor_argument(instance->executor, s, 0), share * amount,
-            random);
+    walk->scratch = arena_child(reference->arena);
+    Enclosure enclosure = bounds_of(walk->bounds, value);
+    for (int i = 0; i < outputs_of[value->id].count; i++) {
+      walk->at_output(walk, outputs_of[value->id].items[i], &enclosure);
     }
+    Tensor elements;
+    Cut cut;
+    bool has_elements = !only_rearranges(node) && shape_element_count(value->type.shape) > 0;
+    Witness *witness =
+        has_elements ? evidence_for(walk->evidence, value, walk->scratch, &elements, &cut) : NULL;
+    if (witness) {
+      walk->at_witness(walk, value, witness, elements, cut);
+    }
+    arena_free(walk->scratch);
   }
   return true;
 }
 
-static bool run_nudged(const Program *program, const Device *device, double amount,
-                       Instance *instance) {
-  Diags *diags = program->diags;
-  if (!program_start(program, device, &target_reference, EXECUTE_FAST, instance)) {
+static void add_verdict(Walk *walk, Verdict *part, Verdict verdict) {
+  verdict_merge(part, verdict);
+  verdict_merge(&walk->agreement->overall, verdict);
+}
+
+static void judge_output(Walk *walk, int output, const Enclosure *enclosure) {
+  add_verdict(walk, &walk->agreement->outputs[output].verdict,
+              judge(enclosure, output_tensor(walk->evidence, output), (Cut){0}, NULL));
+}
+
+static void judge_group(Walk *walk, const Value *value, Witness *witness, Tensor elements,
+                        Cut cut) {
+  Enclosure enclosure = bounds_of(walk->bounds, value);
+  add_verdict(walk, &walk->agreement->groups[witness->group->id],
+              judge(&enclosure, elements, cut, NULL));
+  walk->judged[witness->group->id] = true;
+  bounds_adopt(walk->bounds, value, elements, cut);
+}
+
+// A group whose result the model does not have shares the verdict of what reads it next.
+static void judge_by_readers(const Plan *plan, Arena *arena, const bool *judged,
+                             Agreement *agreement) {
+  const Verdict **of_reader = NEW_ARRAY(arena, const Verdict *, plan->buffers.count);
+  const Graph *graph = plan->graph;
+  for (int i = 0; i < agreement->output_count; i++) {
+    int assignment = i - graph->outputs.count;
+    const Buffer *buffer =
+        assignment < 0 ? plan->outputs.items[i].buffer
+                       : plan->source_buffers[graph->assignments.items[assignment].weight->id];
+    of_reader[buffer->id] = &agreement->outputs[i].verdict;
+  }
+  for (int s = plan->steps.count - 1; s >= 0; s--) {
+    const Step *step = &plan->steps.items[s];
+    Verdict *verdict = &agreement->groups[step->group->id];
+    for (int i = 0; i < step->argument_count; i++) {
+      const Verdict **reader = &of_reader[step->arguments[i].buffer->id];
+      if (!step->arguments[i].written) {
+        *reader = verdict;
+      } else if (*reader && !judged[step->group->id]) {
+        verdict_merge(verdict, **reader);
+      }
+    }
+  }
+}
+
+bool agreement_with_reference(const Evidence *evidence, const Instance *reference, Counts *counts,
+                              Agreement *agreement) {
+  int groups = evidence->plan->groups.count;
+  *agreement = agreement_new(evidence->program, true);
+  agreement->groups = NEW_ARRAY(evidence->program->arena, Verdict, groups);
+  Walk walk = {.evidence = evidence,
+               .agreement = agreement,
+               .at_output = judge_output,
+               .at_witness = judge_group,
+               .judged = NEW_ARRAY(reference->arena, bool, groups)};
+  if (!walk_reference(&walk, reference, counts)) {
     return false;
   }
-  uint64_t random = 1;
-  const Graph *graph = instance->plan->graph;
-  for (int i = 0; i < graph->inputs.count; i++) {
-    nudge(graph->inputs.items[i]->type, executor_input(instance->executor, i), amount, &random);
-  }
-  for (int i = 0; i < graph->weights.count; i++) {
-    Tensor values = executor_weight(instance->executor, graph->weights.items[i], diags);
-    if (!values.data) {
-      return false;
-    }
-    nudge(values.type, (void *)values.data, amount, &random);
-  }
-  return run_with_nudged_results(instance, amount, &random, diags);
-}
-
-static bool allow_for_moves(const Program *program, const Device *device, double amount,
-                            const Tensor *expected, Agreement *agreement) {
-  Instance instance;
-  if (!run_nudged(program, device, amount, &instance)) {
-    return false;
-  }
-  const Tensor *moved = instance_outputs(&instance);
-  for (int i = 0; i < agreement->count; i++) {
-    double allowed = MOVES_ALLOWED * relative_error(expected[i], moved[i]);
-    agreement->outputs[i].allowed = fmax(agreement->outputs[i].allowed, allowed);
-  }
-  arena_free(instance.arena);
+  judge_by_readers(evidence->plan, reference->arena, walk.judged, agreement);
   return true;
 }
 
-static bool all_allowed(const Agreement *agreement) {
-  for (int i = 0; i < agreement->count; i++) {
-    if (agreement->outputs[i].error > agreement->outputs[i].allowed) {
-      return false;
-    }
+static void keep_first_output(Walk *walk, int output, const Enclosure *enclosure) {
+  Enclosure *kept = &walk->first_outputs[output];
+  *kept = *enclosure;
+  void **parts[] = {&kept->centre, &kept->low, &kept->high};
+  for (int i = 0; i < COUNT_OF(parts) && *parts[i]; i++) {
+    *parts[i] =
+        arena_copy(walk->other->arena, *parts[i], tensor_bytes((Tensor){kept->type, NULL}), 1);
   }
-  return true;
 }
 
-bool agreement_check(const Program *reference, const Device *device, const Tensor *expected,
-                     const Tensor *actual, Agreement *agreement) {
-  const Graph *graph = reference->graph;
-  *agreement =
-      (Agreement){.count = graph->outputs.count,
-                  .outputs = NEW_ARRAY(reference->arena, Difference, graph->outputs.count)};
-  for (int i = 0; i < agreement->count; i++) {
-    double error = relative_error(expected[i], actual[i]);
-    agreement->outputs[i] = (Difference){graph->outputs.items[i].name, error, AGREEMENT_TOLERANCE};
-    agreement->max_error = fmax(agreement->max_error, error);
-  }
-  for (int sign = -1; sign <= 1 && !all_allowed(agreement); sign += 2) {
-    if (!allow_for_moves(reference, device, sign * NUDGE, expected, agreement)) {
-      return false;
+// Only a part may be stored, and then the other's tensor has that part's size.
+static void adopt_from_other(Walk *walk, const Value *value, Witness *own, Tensor elements,
+                             Cut cut) {
+  (void)own;
+  Enclosure enclosure = bounds_of(walk->bounds, value);
+  int64_t count = shape_element_count(elements.type.shape);
+  bool is_whole = count == shape_element_count(value->type.shape);
+  int first = walk->next_witness > WITNESSES_SEARCHED ? walk->next_witness - WITNESSES_SEARCHED : 0;
+  for (int i = first;
+       i < walk->other->witnesses.count && i < walk->next_witness + WITNESSES_SEARCHED; i++) {
+    Witness *witness = walk->other->witnesses.items[i];
+    Tensor candidate = {elements.type, witness->tensor.data};
+    if (witness->tensor.type.dtype == elements.type.dtype &&
+        shape_element_count(witness->tensor.type.shape) == count &&
+        (!is_whole || starts_within(&enclosure, candidate)) &&
+        judge(&enclosure, candidate, cut, NULL).finding == AGREES) {
+      witness->matched = true;
+      walk->next_witness = i + 1;
+      bounds_adopt(walk->bounds, value, candidate, cut);
+      return;
     }
   }
-  agreement->ok = all_allowed(agreement);
-  return true;
+  bounds_pile_up(walk->bounds, value);
+}
+
+static void adopt_if_matched(Walk *walk, const Value *value, Witness *witness, Tensor elements,
+                             Cut cut) {
+  if (witness->matched) {
+    bounds_adopt(walk->bounds, value, elements, cut);
+  } else {
+    bounds_pile_up(walk->bounds, value);
+  }
+}
+
+static void judge_against_first(Walk *walk, int output, const Enclosure *enclosure) {
+  add_verdict(walk, &walk->agreement->outputs[output].verdict,
+              judge(&walk->first_outputs[output], output_tensor(walk->evidence, output), (Cut){0},
+                    enclosure));
+}
+
+static bool walk_model(Walk walk, const Device *device) {
+  Instance reference;
+  bool ok =
+      program_start(walk.evidence->program, device, &target_stepwise, EXECUTE_FAST, &reference) &&
+      walk_reference(&walk, &reference, NULL);
+  if (ok) {
+    arena_free(reference.arena);
+  }
+  return ok;
+}
+
+bool agreement_of_models(const Evidence *first, Evidence *other, const Device *device,
+                         Agreement *agreement) {
+  *agreement = agreement_new(first->program, false);
+  Walk of_first = {.evidence = first,
+                   .agreement = agreement,
+                   .at_output = keep_first_output,
+                   .at_witness = adopt_from_other,
+                   .other = other,
+                   .first_outputs = NEW_ARRAY(other->arena, Enclosure, agreement->output_count)};
+  Walk of_other = of_first;
+  of_other.evidence = other;
+  of_other.at_output = judge_against_first;
+  of_other.at_witness = adopt_if_matched;
+  return walk_model(of_first, device) && walk_model(of_other, device);
+}
+
+const char *verdict_text(Arena *arena, Verdict verdict) {
+  if (verdict.nothing_is_finite) {
+    return "has no finite element, so nothing can be told";
+  }
+  const char *element = string_format(arena, "element %" PRId64 " is %.9g, not %.9g",
+                                      verdict.element, verdict.actual, verdict.expected);
+  if (verdict.finding == DIFFERS) {
+    return string_format(arena, "is off: %s, and rounding explains %.2g", element, verdict.bound);
+  }
+  return string_format(arena, "is lost in rounding: %s, and rounding alone may move it by %.2g",
+                       element, verdict.bound);
 }

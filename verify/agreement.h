@@ -1,28 +1,30 @@
-// Whether two programs' outputs differ by no more than rounding explains.
+// Whether code computes what its model says, and whether two models say the same.
+// docs/validation.md has the method.
 #pragma once
 
-#include "runtime/program.h"
-
-// Every output may be off by this much, and one that is sensitive to rounding by more.
-#define AGREEMENT_TOLERANCE 1e-4
+#include "verify/evidence.h"
+#include "verify/verdict.h"
 
 typedef struct {
   const char *name;
-  // Both are shares of the reference's largest finite magnitude, or of 1 if that is 0.
-  double error, allowed;
-} Difference;
+  Verdict verdict;
+} NamedVerdict;
 
 typedef struct {
-  bool ok;
-  double max_error;
-  int count;
-  Difference *outputs;
+  Verdict overall;
+  Verdict *groups;       // By the id of a group of the tested plan. Null when models are compared.
+  NamedVerdict *outputs; // The graph's outputs, and then the weights that it assigns.
+  int output_count;
 } Agreement;
 
-// Copies of all the outputs, which outlive the instance.
-Tensor *outputs_snapshot(const Program *program, const Instance *instance);
+// Runs a fresh instance of `target_stepwise` beside the evidence. `counts`, which may be null,
+// gains what each of its steps executes. These give false after an error.
+bool agreement_with_reference(const Evidence *evidence, const Instance *reference, Counts *counts,
+                              Agreement *agreement);
 
-// `expected` came from `reference`, which may be run again. The two have the same shapes. False
-// after an error.
-bool agreement_check(const Program *reference, const Device *device, const Tensor *expected,
-                     const Tensor *actual, Agreement *agreement);
+// Whether the outputs in `other` are those of the model of `first`. The two have the same shapes.
+bool agreement_of_models(const Evidence *first, Evidence *other, const Device *device,
+                         Agreement *agreement);
+
+// Completes "'name' …", for a verdict that does not agree.
+const char *verdict_text(Arena *arena, Verdict verdict);

@@ -1,22 +1,30 @@
-// Sets the FLOPs that each op's rule counts beside those that its reference loops execute.
+// Sets what each op's rule counts beside what its reference loops execute.
 #pragma once
 
 #include "passes/analysis/cost.h"
 #include "runtime/program.h"
 
+typedef enum { AUDITED_FLOPS, AUDITED_MACS, AUDITED_BYTES, AUDITED_COUNT } Audited;
+
+typedef struct {
+  Wide counted[AUDITED_COUNT], executed[AUDITED_COUNT];
+} Audits;
+
 typedef struct {
   const Node *op; // As the user wrote it.
   Phase phase;
-  Wide counted, executed;
+  Audits figures;
+  Wide copied_bytes; // Of its executed bytes, those that `reference_moves_more` allows.
 } AuditRow;
 
 typedef struct {
   LIST(AuditRow *) rows; // As `--cost` lists them.
-  Wide counted, executed;
+  Audits total;
 } Audit;
 
-// Runs counted code once, and gives what each step executed. Null after an error.
+// Runs counted code once, and gives the FLOPs of each step. Null after an error.
 int64_t *run_counting(const Program *program, const Instance *instance);
 
-// `step_flops` are from a run of the program's reference plan.
-Audit audit_ops(const Program *program, const Plan *reference, const int64_t *step_flops);
+// `counts` are those of each step of the program's plan for `target_stepwise`.
+Audit audit_ops(const Program *program, const Plan *reference, const Counts *counts);
+bool audit_holds(const AuditRow *row, Audited figure);

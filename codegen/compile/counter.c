@@ -1,10 +1,12 @@
-// Reads LLVM IR and knows nothing of ops or formulas. Each basic block adds the FLOPs of its
-// instructions to a local counter, and a return adds the counter to the frame. Whatever is not
-// listed here is refused, so that nothing is ever counted as zero by accident.
+// Reads LLVM IR and knows nothing of ops or formulas. Each basic block adds the FLOPs, MACs and
+// bytes of its instructions to local counters, and a return adds the counters to the frame. An
+// instruction that is not listed here is refused, so that nothing is ever counted as zero by
+// accident.
 #include "codegen/compile/counter.h"
 
 #include "codegen/compile/unit.h"
 
+#include <llvm-c/Target.h>
 #include <string.h>
 
 enum { UNKNOWN = -1 };
@@ -126,6 +128,72 @@ static int instruction_flops(Val instruction) {
   }
 }
 
+// The argument that a load takes from the kernel's table of them, or -1.
+static int argument_loaded(Val load) {
+  Val table = LLVMGetFirstParam(LLVMGetBasicBlockParent(LLVMGetInstructionParent(load)));
+  Val slot = LLVMGetOperand(load, 0);
+  if (!LLVMIsAGetElementPtrInst(slot)) {
+    return slot == table ? 0 : -1;
+  }
+  bool in_table = LLVMGetOperand(slot, 0) == table && LLVMIsAConstantInt(LLVMGetOperand(slot, 1));
+  return in_table ? (int)(LLVMConstIntGetZExtValue(LLVMGetOperand(slot, 1)) / sizeof(void *)) : -1;
+}
+
+// The argument that an address lies in, or -1. Of a choice, the first alternative counts.
+static int argument_of(Val address) {
+  while (LLVMIsAGetElementPtrInst(address) || LLVMIsASelectInst(address)) {
+    address = LLVMGetOperand(address, LLVMIsASelectInst(address) ? 1 : 0);
+  }
+  return LLVMIsALoadInst(address) ? argument_loaded(address) : -1;
+}
+
+// Whether an element of a tensor flows into a value, within a few instructions.
+static bool depends_on_data(Val value, int depth) {
+  if (LLVMIsALoadInst(value)) {
+    return argument_of(LLVMGetOperand(value, 0)) >= 0;
+  }
+  for (int i = 0; depth > 0 && LLVMIsAInstruction(value) && i < LLVMGetNumOperands(value); i++) {
+    if (depends_on_data(LLVMGetOperand(value, i), depth - 1)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// A product of two tensors' elements that is added to something. Arithmetic on indices has a factor
+// that is no element.
+static bool is_multiply_add(Val instruction) {
+  enum { CASTS_AND_SPLATS = 3 };
+  LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+  if (opcode != LLVMMul && opcode != LLVMFMul) {
+    return false;
+  }
+  bool is_added = false;
+  for (LLVMUseRef use = LLVMGetFirstUse(instruction); use; use = LLVMGetNextUse(use)) {
+    is_added |=
+        LLVMGetInstructionOpcode(LLVMGetUser(use)) == (opcode == LLVMMul ? LLVMAdd : LLVMFAdd);
+  }
+  return is_added && depends_on_data(LLVMGetOperand(instruction, 0), CASTS_AND_SPLATS) &&
+         depends_on_data(LLVMGetOperand(instruction, 1), CASTS_AND_SPLATS);
+}
+
+static void count_bytes(Emitter *e, Val instruction, Counts *counts) {
+  enum { INDEX_STEPS = 6 };
+  bool stores = LLVMIsAStoreInst(instruction) != NULL;
+  if (!stores && !LLVMIsALoadInst(instruction)) {
+    return;
+  }
+  Val address = LLVMGetOperand(instruction, stores);
+  int argument = argument_of(address);
+  if (argument >= 0 && argument < COUNTED_ARGUMENTS) {
+    int64_t *bytes = stores                                  ? counts->bytes_stored
+                     : depends_on_data(address, INDEX_STEPS) ? counts->bytes_looked_up
+                                                             : counts->bytes_loaded;
+    LLVMTypeRef type = LLVMTypeOf(stores ? LLVMGetOperand(instruction, 0) : instruction);
+    bytes[argument] += (int64_t)LLVMStoreSizeOfType(LLVMGetModuleDataLayout(e->module), type);
+  }
+}
+
 static void add_to(Emitter *e, Val counter, Val amount) {
   emit_store(e, index_add(e, emit_load(e, DTYPE_I64, 1, counter), amount), counter);
 }
@@ -135,29 +203,53 @@ static const char *instruction_text(Arena *arena, Val instruction) {
   return text + strspn(text, " ");
 }
 
-const char *count_flops(Emitter *e, Val function) {
-  e->frame = LLVMGetLastParam(function);
-  LLVMPositionBuilderBefore(e->builder, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
-  Val counter = LLVMBuildAlloca(e->builder, emit_type(e, DTYPE_I64, 1), "flops");
-  LLVMBuildStore(e->builder, index_const(e, 0), counter);
-  for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
-       block = LLVMGetNextBasicBlock(block)) {
-    int64_t flops = 0;
-    for (Val at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at)) {
-      int cost = instruction_flops(at);
-      if (cost == UNKNOWN) {
-        return instruction_text(e->arena, at);
-      }
-      flops += cost;
+// Null, or the instruction whose cost is not known.
+static Val count_block(Emitter *e, LLVMBasicBlockRef block, bool flops_only, Counts *counts) {
+  for (Val at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at)) {
+    int flops = instruction_flops(at);
+    if (flops == UNKNOWN) {
+      return at;
     }
+    counts->flops += flops;
+    if (!flops_only) {
+      counts->macs += is_multiply_add(at) ? emit_lanes(at) : 0;
+      count_bytes(e, at, counts);
+    }
+  }
+  return NULL;
+}
+
+const char *add_counters(Emitter *e, Val function, bool flops_only) {
+  e->frame = LLVMGetLastParam(function);
+  LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(function);
+  Val counters[COUNTERS] = {0};
+  for (LLVMBasicBlockRef block = entry; block; block = LLVMGetNextBasicBlock(block)) {
+    Counts counts = {0};
+    Val unknown = count_block(e, block, flops_only, &counts);
+    if (unknown) {
+      return instruction_text(e->arena, unknown);
+    }
+    for (int i = 0; i < COUNTERS; i++) {
+      int64_t amount = ((const int64_t *)&counts)[i];
+      if (amount > 0 && !counters[i]) {
+        LLVMPositionBuilderBefore(e->builder, LLVMGetFirstInstruction(entry));
+        counters[i] = LLVMBuildAlloca(e->builder, emit_type(e, DTYPE_I64, 1), "counter");
+        LLVMBuildStore(e->builder, index_const(e, 0), counters[i]);
+      }
+      if (amount > 0) {
+        LLVMPositionBuilderBefore(e->builder, LLVMGetBasicBlockTerminator(block));
+        add_to(e, counters[i], index_const(e, amount));
+      }
+    }
+  }
+  for (LLVMBasicBlockRef block = entry; block; block = LLVMGetNextBasicBlock(block)) {
     Val last = LLVMGetBasicBlockTerminator(block);
     LLVMPositionBuilderBefore(e->builder, last);
-    if (flops > 0) {
-      add_to(e, counter, index_const(e, flops));
-    }
-    if (LLVMGetInstructionOpcode(last) == LLVMRet) {
-      add_to(e, emit_frame_address(e, offsetof(KernelFrame, flops)),
-             emit_load(e, DTYPE_I64, 1, counter));
+    for (size_t i = 0; LLVMGetInstructionOpcode(last) == LLVMRet && i < COUNTERS; i++) {
+      if (counters[i]) {
+        add_to(e, emit_frame_address(e, offsetof(KernelFrame, counts) + i * sizeof(int64_t)),
+               emit_load(e, DTYPE_I64, 1, counters[i]));
+      }
     }
   }
   return NULL;

@@ -1,8 +1,8 @@
-// The counting pass, which makes code report the floating-point operations that it executes.
+// The counting pass, which makes code report what it executes.
 #pragma once
 
 #include "codegen/emitter.h"
 
 // Instruments a finished kernel. Gives null, or the text of an instruction whose cost it does not
 // know.
-const char *count_flops(Emitter *e, Val function);
+const char *add_counters(Emitter *e, Val function, bool flops_only);

@@ -92,8 +92,8 @@ Unit *unit_new(Arena *arena, const CodeRequest *request, bool for_host, Diags *d
   return unit;
 }
 
-static bool add_counters(Unit *unit, Val function) {
-  const char *unknown = count_flops(&unit->emitter, function);
+static bool instrument(Unit *unit, Val function, bool flops_only) {
+  const char *unknown = add_counters(&unit->emitter, function, flops_only);
   size_t length = 0;
   return !unknown || diag_fail(unit->diags, NOWHERE,
                                "internal error: cannot count the FLOPs of '%s' in kernel %s",
@@ -109,7 +109,7 @@ Val unit_add_kernel(Unit *unit, const CodeRequest *request, int index) {
   Val function = emit_kernel(e, kernel, generators[kernel->family], name);
   if (request->counted && kernel->family != KERNEL_REFERENCE) {
     list_push(e->arena, &unit->counted_later, function);
-  } else if (request->counted && !add_counters(unit, function)) {
+  } else if (request->counted && !instrument(unit, function, false)) {
     return NULL;
   }
   if (unit->on_gpu) {
@@ -135,7 +135,7 @@ bool unit_optimize(Unit *unit) {
   LLVMDisposePassBuilderOptions(options);
   bool ok = llvm_succeeded(unit->diags, error);
   for (int i = 0; ok && i < unit->counted_later.count; i++) {
-    ok = add_counters(unit, unit->counted_later.items[i]);
+    ok = instrument(unit, unit->counted_later.items[i], true);
   }
   return ok;
 }

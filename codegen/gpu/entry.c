@@ -23,12 +23,14 @@ static void report_frame(Emitter *e) {
   static const size_t fault_fields[] = {offsetof(KernelFrame, faulted),
                                         offsetof(KernelFrame, fault_index),
                                         offsetof(KernelFrame, fault_size)};
-  Val flops = own_field(e, offsetof(KernelFrame, flops));
-  Branch counted = branch_begin(e, LLVMBuildIsNotNull(e->builder, flops, ""), NULL, 0);
-  LLVMBuildAtomicRMW(e->builder, LLVMAtomicRMWBinOpAdd,
-                     shared_field(e, offsetof(KernelFrame, flops)), flops,
-                     LLVMAtomicOrderingMonotonic, false);
-  branch_end(e, &counted);
+  for (size_t i = 0; i < COUNTERS; i++) {
+    size_t offset = offsetof(KernelFrame, counts) + i * sizeof(int64_t);
+    Val count = own_field(e, offset);
+    Branch counted = branch_begin(e, LLVMBuildIsNotNull(e->builder, count, ""), NULL, 0);
+    LLVMBuildAtomicRMW(e->builder, LLVMAtomicRMWBinOpAdd, shared_field(e, offset), count,
+                       LLVMAtomicOrderingMonotonic, false);
+    branch_end(e, &counted);
+  }
   Branch faulted =
       branch_begin(e, LLVMBuildIsNotNull(e->builder, own_field(e, fault_fields[0]), ""), NULL, 0);
   for (int i = 0; i < COUNT_OF(fault_fields); i++) {

@@ -28,8 +28,23 @@ typedef struct {
   int count, rounds;
 } Contest;
 
+// The first entry has only its own reference to agree with.
+static bool judge_entry(const Contest *contest, const Evidence *first, Evidence *evidence,
+                        Agreement *agreement) {
+  if (evidence != first) {
+    return agreement_of_models(first, evidence, contest->device, agreement);
+  }
+  Instance reference;
+  if (!program_start(first->program, contest->device, &target_stepwise, EXECUTE_FAST, &reference) ||
+      !agreement_with_reference(first, &reference, NULL, agreement)) {
+    return false;
+  }
+  arena_free(reference.arena);
+  return true;
+}
+
 static bool start_entries(Contest *contest, const VariantList *variants) {
-  const Tensor *expected = NULL;
+  const Evidence *first = NULL;
   for (int i = 0; i < contest->count; i++) {
     Entry *entry = &contest->entries[i];
     entry->variant = &variants->items[i];
@@ -38,14 +53,13 @@ static bool start_entries(Contest *contest, const VariantList *variants) {
                        &entry->instance)) {
       return false;
     }
-    if (!executor_run(entry->instance.executor, contest->session->diags)) {
+    Evidence *evidence = evidence_gather(program, &entry->instance);
+    first = first ? first : evidence;
+    if (!evidence || !judge_entry(contest, first, evidence, &entry->agreement)) {
       return false;
     }
-    const Tensor *actual = instance_outputs(&entry->instance);
-    expected = expected ? expected : actual;
-    if (!agreement_check(&variants->items[0].program, contest->device, expected, actual,
-                         &entry->agreement)) {
-      return false;
+    if (evidence != first) {
+      arena_free(evidence->arena);
     }
   }
   return true;
@@ -169,8 +183,8 @@ static void report_entry(const Contest *contest, const Entry *entry, Tree *row) 
     tree_add_real(row, "backward_ms", 1e3 * entry->backward.median);
   }
   tree_add_real(row, "noise_ms", 1e3 * (entry->total.upper_quartile - entry->total.lower_quartile));
-  tree_add_real(row, "max_error", entry->agreement.max_error);
-  tree_add_bool(row, "equal", entry->agreement.ok);
+  tree_add_real(row, "max_error", entry == contest->entries ? 0 : entry->agreement.overall.error);
+  tree_add_bool(row, "equal", entry->agreement.overall.finding == AGREES);
   if (entry->twin == entry) {
     tree_add_null(row, "same_code_as");
   } else {
@@ -181,17 +195,18 @@ static void report_entry(const Contest *contest, const Entry *entry, Tree *row) 
 static bool all_agree(const Contest *contest) {
   bool equal = true;
   for (const Entry *entry = contest->entries; entry < contest->entries + contest->count; entry++) {
-    const Difference *worst = NULL;
-    for (int i = 0; i < entry->agreement.count; i++) {
-      const Difference *output = &entry->agreement.outputs[i];
-      worst = output->error > output->allowed && (!worst || output->error > worst->error) ? output
-                                                                                          : worst;
+    NamedVerdict worst = {"a tensor", entry->agreement.overall};
+    for (int i = entry->agreement.output_count - 1; i >= 0; i--) {
+      worst = entry->agreement.outputs[i].verdict.finding == worst.verdict.finding
+                  ? entry->agreement.outputs[i]
+                  : worst;
     }
-    if (worst) {
-      equal = diag_fail(contest->session->diags, NOWHERE,
-                        "%s differs from %s: '%s' is off by %.2g of its largest value",
-                        entry->variant->name, contest->entries[0].variant->name, worst->name,
-                        worst->error);
+    if (worst.verdict.finding != AGREES) {
+      equal = diag_fail(
+          contest->session->diags, NOWHERE, "%s %s %s: '%s' %s", entry->variant->name,
+          worst.verdict.finding == DIFFERS ? "differs from" : "cannot be shown to equal",
+          entry == contest->entries ? "its reference loops" : contest->entries[0].variant->name,
+          worst.name, verdict_text(contest->session->arena, worst.verdict));
     }
   }
   return equal;

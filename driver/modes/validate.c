@@ -1,6 +1,6 @@
 // --validate: the four comparisons of docs/validation.md. The model is compiled three times, and
-// only one of them is in memory at once: the reference with counters, tuned with counters, and
-// tuned.
+// only one of them is in memory at once: tuned with counters, tuned, and the reference with
+// counters.
 #include "driver/running/profile.h"
 #include "verify/agreement.h"
 #include "verify/audit.h"
@@ -15,7 +15,7 @@ typedef struct {
   Program program;
   const Device *device;
   Audit audit;
-  const Tensor *plain_outputs;
+
   const int64_t *tuned_step_flops;
   Instance timed;
   Agreement agreement;
@@ -29,19 +29,14 @@ static void show_progress(const Validation *v, double done, const char *label) {
   }
 }
 
-// Null after an error.
-static const int64_t *count_on(Validation *v, const Target *target) {
+static bool count_tuned(Validation *v) {
   Instance instance;
-  if (!program_start(&v->program, v->device, target, EXECUTE_COUNTED, &instance)) {
-    return NULL;
+  if (!program_start(&v->program, v->device, &target_cpu, EXECUTE_COUNTED, &instance)) {
+    return false;
   }
-  const int64_t *flops = run_counting(&v->program, &instance);
-  if (flops && target == &target_reference) {
-    v->audit = audit_ops(&v->program, instance.plan, flops);
-    v->plain_outputs = outputs_snapshot(&v->program, &instance);
-  }
+  v->tuned_step_flops = run_counting(&v->program, &instance);
   arena_free(instance.arena);
-  return flops;
+  return v->tuned_step_flops != NULL;
 }
 
 static bool is_too_fast(const Validation *v, const GroupTime *time) {
@@ -65,20 +60,36 @@ static bool time_groups(Validation *v) {
   return true;
 }
 
-static bool gather_evidence(Validation *v) {
-  show_progress(v, 0, "counting what the reference loops execute");
-  if (!profile_begin(v->session, v->device, &v->profile) || !count_on(v, &target_reference)) {
+static bool follow_reference(Validation *v, const Evidence *evidence) {
+  Instance reference;
+  if (!program_start(&v->program, v->device, &target_stepwise, EXECUTE_COUNTED, &reference)) {
     return false;
   }
-  show_progress(v, 0.5, "counting what the tuned code executes");
-  v->tuned_step_flops = count_on(v, &target_cpu);
-  show_progress(v, 0.7, "comparing and timing");
-  return v->tuned_step_flops &&
-         program_start(&v->program, v->device, &target_cpu, EXECUTE_FAST, &v->timed) &&
-         executor_run(v->timed.executor, v->session->diags) &&
-         agreement_check(&v->program, v->device, v->plain_outputs, instance_outputs(&v->timed),
-                         &v->agreement) &&
-         time_groups(v);
+  Counts *counts = NEW_ARRAY(reference.arena, Counts, reference.plan->steps.count);
+  if (!agreement_with_reference(evidence, &reference, counts, &v->agreement)) {
+    return false;
+  }
+  v->audit = audit_ops(&v->program, reference.plan, counts);
+  arena_free(reference.arena);
+  arena_free(evidence->arena);
+  return true;
+}
+
+static bool measure(Validation *v) {
+  show_progress(v, 0, "counting what the tuned code executes");
+  if (!profile_begin(v->session, v->device, &v->profile) || !count_tuned(v) ||
+      !program_start(&v->program, v->device, &target_cpu, EXECUTE_FAST, &v->timed)) {
+    return false;
+  }
+  show_progress(v, 0.2, "timing");
+  const Evidence *evidence = evidence_gather(&v->program, &v->timed);
+  if (!evidence || !time_groups(v)) {
+    return false;
+  }
+  profile_report(&v->program, &v->timed, &v->profile, v->session->report);
+  arena_free(v->timed.executor_arena);
+  show_progress(v, 0.4, "following the reference loops");
+  return follow_reference(v, evidence);
 }
 
 // The report lists every failure; the messages name the first few.
@@ -86,32 +97,65 @@ static bool worth_a_message(Validation *v) {
   return v->failures++ < MOST_ERRORS_SHOWN;
 }
 
-static void judge(Validation *v) {
+static void judge_counts(Validation *v) {
+  static const char *const nouns[] = {
+      [AUDITED_FLOPS] = "FLOPs", [AUDITED_MACS] = "MACs", [AUDITED_BYTES] = "bytes"};
   Arena *arena = v->session->arena;
-  Diags *diags = v->session->diags;
   for (int i = 0; i < v->audit.rows.count; i++) {
     const AuditRow *row = v->audit.rows.items[i];
-    if (row->counted != row->executed && worth_a_message(v)) {
-      diag_error(diags, row->op->span, "'%s' (%s, %s) is counted as %s FLOPs, but executes %s",
-                 row->op->name, cost_op_name(row->op), phase_name(row->phase),
-                 wide_grouped_text(arena, row->counted), wide_grouped_text(arena, row->executed));
+    for (Audited figure = 0; figure < AUDITED_COUNT; figure++) {
+      if (!audit_holds(row, figure) && worth_a_message(v)) {
+        diag_error(v->session->diags, row->op->span, "'%s' (%s, %s) is counted as %s %s, but %s %s",
+                   row->op->name, cost_op_name(row->op), phase_name(row->phase),
+                   wide_grouped_text(arena, row->figures.counted[figure]), nouns[figure],
+                   figure == AUDITED_BYTES ? "moves" : "executes",
+                   wide_grouped_text(arena, row->figures.executed[figure]));
+      }
     }
   }
-  for (int i = 0; i < v->agreement.count; i++) {
-    const Difference *output = &v->agreement.outputs[i];
-    if (output->error > output->allowed && worth_a_message(v)) {
-      diag_error(diags, NOWHERE,
-                 "the tuned code's '%s' is off by %.2g of its largest value; %.2g is allowed",
-                 output->name, output->error, output->allowed);
+}
+
+static void judge_verdict(Validation *v, Span span, const char *name, Verdict verdict) {
+  if (verdict.finding != AGREES && worth_a_message(v)) {
+    diag_error(v->session->diags, span, "the tuned code's '%s' %s", name,
+               verdict_text(v->session->arena, verdict));
+  }
+}
+
+// An output is some group's result too, so it gets a message only if no group has one.
+static void judge_values(Validation *v) {
+  int earlier = v->failures;
+  const Plan *plan = v->timed.plan;
+  for (int i = 0; i < plan->groups.count; i++) {
+    if (v->agreement.groups[i].finding != AGREES) {
+      const Node *row = group_row(plan->groups.items[i]);
+      judge_verdict(v, row->span, row->name, v->agreement.groups[i]);
     }
   }
+  bool groups_agree = v->failures == earlier;
+  for (int i = 0; groups_agree && i < v->agreement.output_count; i++) {
+    judge_verdict(v, NOWHERE, v->agreement.outputs[i].name, v->agreement.outputs[i].verdict);
+  }
+}
+
+static void judge_times(Validation *v) {
   for (int i = 0; i < v->profile.groups.count; i++) {
     const GroupTime *time = &v->profile.groups.items[i];
     if (is_too_fast(v, time) && worth_a_message(v)) {
-      diag_error(diags, group_row(time->group)->span,
+      diag_error(v->session->diags, group_row(time->group)->span,
                  "'%s' would have run at %.0f GFLOP/s, faster than this machine can",
                  group_row(time->group)->name, time->work.flops / time->seconds / 1e9);
     }
+  }
+}
+
+static void report_audits(const Audits *audits, Tree *map) {
+  static const char *const keys[][2] = {[AUDITED_FLOPS] = {"counted_flops", "executed_flops"},
+                                        [AUDITED_MACS] = {"counted_macs", "executed_macs"},
+                                        [AUDITED_BYTES] = {"counted_bytes", "executed_bytes"}};
+  for (Audited figure = 0; figure < AUDITED_COUNT; figure++) {
+    tree_add_integer(map, keys[figure][0], audits->counted[figure]);
+    tree_add_integer(map, keys[figure][1], audits->executed[figure]);
   }
 }
 
@@ -122,42 +166,50 @@ static void report_ops(const Audit *audit, Tree *ops) {
     tree_add_string(op, "name", row->op->name);
     tree_add_string(op, "op", cost_op_name(row->op));
     tree_add_string(op, "phase", phase_name(row->phase));
-    tree_add_integer(op, "counted_flops", row->counted);
-    tree_add_integer(op, "executed_flops", row->executed);
-    tree_add_bool(op, "ok", row->counted == row->executed);
+    report_audits(&row->figures, op);
+    tree_add_bool(op, "ok",
+                  audit_holds(row, AUDITED_FLOPS) && audit_holds(row, AUDITED_MACS) &&
+                      audit_holds(row, AUDITED_BYTES));
   }
 }
 
-static void report_outputs(const Agreement *agreement, Tree *outputs) {
-  for (int i = 0; i < agreement->count; i++) {
-    const Difference *difference = &agreement->outputs[i];
-    Tree *output = tree_add_map(outputs, NULL);
-    tree_add_string(output, "name", difference->name);
-    tree_add_real(output, "error", difference->error);
-    tree_add_real(output, "allowed", difference->allowed);
-    tree_add_bool(output, "ok", difference->error <= difference->allowed);
+static void report_verdict(Tree *list, const char *name, Verdict verdict) {
+  Tree *row = tree_add_map(list, NULL);
+  tree_add_string(row, "name", name);
+  tree_add_real(row, "error", verdict.error);
+  tree_add_real(row, "allowed", verdict.allowed);
+  tree_add_bool(row, "ok", verdict.finding == AGREES);
+  if (verdict.finding != AGREES) {
+    tree_add_string(row, "fault", verdict_text(list->arena, verdict));
   }
 }
 
 static void report(const Validation *v) {
-  profile_report(&v->program, &v->timed, &v->profile, v->session->report);
   Wide tuned_flops = 0;
   for (int s = 0; s < v->timed.plan->steps.count; s++) {
     tuned_flops += v->tuned_step_flops[s];
   }
   Tree *validation = tree_add_map(v->session->report, "validation");
   tree_add_bool(validation, "ok", v->failures == 0);
-  tree_add_integer(validation, "counted_flops", v->audit.counted);
-  tree_add_integer(validation, "executed_flops", v->audit.executed);
+  report_audits(&v->audit.total, validation);
   tree_add_integer(validation, "tuned_flops", tuned_flops);
-  tree_add_real(validation, "max_error", v->agreement.max_error);
+  tree_add_real(validation, "max_error", v->agreement.overall.error);
   tree_add_real(validation, "tolerance", AGREEMENT_TOLERANCE);
   report_ops(&v->audit, tree_add_list(validation, "ops"));
-  report_outputs(&v->agreement, tree_add_list(validation, "outputs"));
-  Tree *too_fast = tree_add_list(validation, "too_fast");
+  Tree *groups = tree_add_list(validation, "groups"),
+       *outputs = tree_add_list(validation, "outputs");
+  Tree *weights = tree_add_list(validation, "updated_weights"),
+       *too_fast = tree_add_list(validation, "too_fast");
+  for (int i = 0; i < v->agreement.output_count; i++) {
+    const NamedVerdict *output = &v->agreement.outputs[i];
+    report_verdict(i < v->program.graph->outputs.count ? outputs : weights, output->name,
+                   output->verdict);
+  }
   for (int i = 0; i < v->profile.groups.count; i++) {
-    if (is_too_fast(v, &v->profile.groups.items[i])) {
-      tree_add_string(too_fast, NULL, group_row(v->profile.groups.items[i].group)->name);
+    const GroupTime *time = &v->profile.groups.items[i];
+    report_verdict(groups, group_row(time->group)->name, v->agreement.groups[time->group->id]);
+    if (is_too_fast(v, time)) {
+      tree_add_string(too_fast, NULL, group_row(time->group)->name);
     }
   }
 }
@@ -172,12 +224,14 @@ Status validate_model(Session *session, const Graph *model) {
     return status;
   }
   v.device = session_device(session);
-  bool gathered = v.device && gather_evidence(&v);
+  bool measured = v.device && measure(&v);
   show_progress(&v, 1, "");
-  if (!gathered) {
+  if (!measured) {
     return STATUS_BAD_INPUT;
   }
-  judge(&v);
+  judge_counts(&v);
+  judge_values(&v);
+  judge_times(&v);
   report(&v);
   return v.failures > 0 ? STATUS_CHECK_FAILED : status;
 }

@@ -189,9 +189,12 @@ const Graph *graph_narrow(Arena *arena, const Graph *graph, Diags *diags, const 
     return graph;
   }
   Rewriter rewriter = rewriter_new(arena, graph, diags, limits);
+  Cut *cuts = NEW_ARRAY(arena, Cut, graph->value_count);
+  rewriter.builder.graph->lineage.cuts = cuts;
   for (int id = 0; id < graph->nodes.count && !rewriter.builder.failed; id++) {
     const Node *node = graph->nodes.items[id];
     Band band = bands[node_result(node)->id];
+    cuts[node_result(node)->id] = (Cut){band.axis, band.begin};
     builder_work_for(&rewriter.builder, node);
     if (band.kind != BAND_NONE && is_plain_view(node)) {
       rewriter_replace(&rewriter, node_result(node), rebuild_view(&rewriter, bands, node));

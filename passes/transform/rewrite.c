@@ -6,8 +6,9 @@ Rewriter rewriter_new(Arena *arena, const Graph *old, Diags *diags, const Limits
   Graph *graph = graph_new(arena, old->name);
   graph->training = old->training;
   graph->settings = old->settings;
-  return (Rewriter){builder_new(graph, diags, limits), old,
-                    NEW_ARRAY(arena, Value *, old->value_count)};
+  graph->lineage =
+      (Lineage){.from = old, .replacements = NEW_ARRAY(arena, Value *, old->value_count)};
+  return (Rewriter){builder_new(graph, diags, limits), old, graph->lineage.replacements};
 }
 
 Value *rewriter_value(const Rewriter *rewriter, const Value *old) {
@@ -143,8 +144,12 @@ Graph *rewriter_finish(Rewriter *rewriter) {
 Graph *graph_decompose(Arena *arena, const Graph *graph, KeepWhole *keep, void *context,
                        Diags *diags, const Limits *limits) {
   Rewriter rewriter = rewriter_new(arena, graph, diags, limits);
+  Graph *parts = rewriter.builder.graph;
+  int *first_parts = NEW_ARRAY(arena, int, graph->nodes.count + 1);
   for (int i = 0; i < graph->nodes.count; i++) {
     rewriter_decompose(&rewriter, graph->nodes.items[i], keep, context);
+    first_parts[i + 1] = parts->nodes.count;
   }
+  parts->lineage.first_parts = first_parts;
   return rewriter_finish(&rewriter);
 }

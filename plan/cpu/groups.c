@@ -83,6 +83,11 @@ static void add_steps(Plan *plan, const Fusion *fusion) {
     lower_group(&planner, fusion->order.items[i]);
   }
   deliver_results(&planner);
+  for (int id = 0; id < values; id++) {
+    if (planner.places[id] && fusion->of_node[id]) {
+      plan->places[id] = COPY_ARRAY(plan->arena, Placed, planner.places[id], 1);
+    }
+  }
 }
 
 const Target target_cpu = {.widens = true, .fusion_pays = fusion_pays, .add_steps = add_steps};

@@ -33,6 +33,7 @@ static void plan_node(Planner *planner, const Node *node) {
   Plan *plan = planner->plan;
   const Value *value = node_result(node);
   Placed *result = &planner->places[value->id];
+  plan->places[value->id] = result;
   if (node->op->primitive == PRIMITIVE_SOURCE) {
     *result = plan_source(plan, value);
     return;
@@ -45,7 +46,7 @@ static void plan_node(Planner *planner, const Node *node) {
   plan_begin_group(plan, node);
   int first_step = plan->steps.count;
   reference_add_step(plan, node, node_operands(planner, plan->arena, node), *result);
-  if (!node->constant) {
+  if (!node->constant || plan->target->runs_constants) {
     keep_in_the_run(plan, first_step);
   }
 }
@@ -65,21 +66,22 @@ static void copy_outputs_of(Planner *planner, const Node *node) {
 static void plan_assignments(Planner *planner, Phase phase) {
   Plan *plan = planner->plan;
   const Graph *graph = plan->graph;
+  Placed *values = NEW_ARRAY(plan->arena, Placed, graph->assignments.count);
   for (int i = 0; i < graph->assignments.count; i++) {
     const Value *value = graph->assignments.items[i].value;
-    Placed *place = &planner->places[value->id];
+    const Placed *place = &planner->places[value->id];
+    values[i] = *place;
     if (place->buffer->kind == BUFFER_SOURCE) {
       plan_begin_group(plan, value->node)->phase = phase;
-      Placed saved = plan_tensor(plan, value->type);
-      loops_copy(plan, place, NULL, &saved);
-      *place = saved;
+      values[i] = plan_tensor(plan, value->type);
+      loops_copy(plan, place, NULL, &values[i]);
     }
   }
   for (int i = 0; i < graph->assignments.count; i++) {
     Assignment assignment = graph->assignments.items[i];
     plan_begin_group(plan, assignment.value->node)->phase = phase;
     Placed weight = plan_source(plan, assignment.weight);
-    loops_copy(plan, &planner->places[assignment.value->id], NULL, &weight);
+    loops_copy(plan, &values[i], NULL, &weight);
   }
 }
 
@@ -105,4 +107,5 @@ static void add_steps(Plan *plan, const Fusion *fusion) {
 }
 
 const Target target_reference = {.widens = true, .add_steps = add_steps};
+const Target target_stepwise = {.widens = true, .runs_constants = true, .add_steps = add_steps};
 const Target target_cuda = {.on_gpu = true, .widens = true, .add_steps = add_steps};

@@ -11,7 +11,7 @@ typedef struct {
   int kernel_count;
   const Cpu *cpu;
   bool on_gpu;
-  bool counted; // The code adds the FLOPs that it executes to its frame.
+  bool counted; // The code adds what it executes to its frame.
 } CodeRequest;
 
 static inline CodeRequest code_request(const Plan *plan) {

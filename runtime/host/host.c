@@ -16,6 +16,7 @@ typedef struct {
   const Host *host;
   KernelFunction **functions; // By kernel id.
   KernelFrame *frames;        // By thread.
+  bool counted;
 } HostModule;
 
 static void *allocate(const Device *device, Arena *arena, size_t bytes, Diags *diags) {
@@ -40,6 +41,7 @@ static bool copy(const Device *device, CopyDirection direction, void *to, const 
 static Module *load(const Device *device, Arena *arena, const CodeRequest *request, Diags *diags) {
   HostModule *module = NEW(arena, HostModule);
   module->host = (const Host *)device;
+  module->counted = request->counted;
   module->functions = device->backend->compile(arena, request, diags);
   if (!module->functions) {
     return NULL;
@@ -64,7 +66,7 @@ static Module *load(const Device *device, Arena *arena, const CodeRequest *reque
 static void collect_frames(const HostModule *module, const Launch *launch, Completion *completion) {
   for (int i = module->host->device.cpu.threads - 1; i >= 0; i--) {
     KernelFrame *frame = &module->frames[i];
-    if (frame->flops || frame->faulted) {
+    if (module->counted || frame->faulted) {
       completion_add(completion, launch, frame);
       *frame = (KernelFrame){.scratch = frame->scratch};
     }

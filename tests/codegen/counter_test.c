@@ -53,7 +53,7 @@ static void counts(void **state) {
   arena_defer(arena, dispose_module, e->module);
   e->function = LLVMGetNamedFunction(e->module, "f");
 
-  const char *unknown = count_flops(e, e->function);
+  const char *unknown = add_counters(e, e->function, true);
   if (row->unknown) {
     assert_non_null(unknown);
     assert_contains(unknown, row->unknown);

@@ -3,9 +3,6 @@
 
 #include "driver/running/setup.h"
 #include "ir/op.h"
-#include "verify/agreement.h"
-
-#include <math.h>
 
 static const char MODEL[] = "net n(x: f32[2, 3, 8, 8]) {\n"
                             "  y = conv2d(x, 4, 3, padding=1) as conv\n"
@@ -76,40 +73,6 @@ static void every_phase_of_a_step_is_audited(void **state) {
   assert_contains(outcome.output, "Time by phase");
 }
 
-static bool agrees_when_off_by(const char *source, double factor) {
-  Session *session = session_new();
-  Device *device = session_device(session);
-  Program program;
-  Instance instance;
-  assert_true(session_program(session, test_graph(source, false), &program));
-  assert_true(program_start(&program, device, &target_reference, EXECUTE_FAST, &instance));
-  assert_true(executor_run(instance.executor, session->diags));
-  Tensor *changed = outputs_snapshot(&program, &instance);
-  for (int64_t i = 0; i < shape_element_count(changed->type.shape); i++) {
-    ((float *)changed->data)[i] *= (float)factor;
-  }
-  Agreement agreement;
-  assert_true(agreement_check(&program, device, instance_outputs(&instance), changed, &agreement));
-  return agreement.ok;
-}
-
-static void outputs_may_differ_only_by_rounding(void **state) {
-  (void)state;
-  assert_true(agrees_when_off_by(MODEL, 1.00001));
-  assert_false(agrees_when_off_by(MODEL, 1.001));
-  assert_false(agrees_when_off_by(MODEL, NAN));
-  // Exactly 0 but for rounding.
-  assert_true(agrees_when_off_by("net n(x: f32[64]) { return (x + 3) - 3 - x }", -2));
-  // The same, and no nudge of the input moves it.
-  assert_true(agrees_when_off_by(
-      "net n(x: f32[7]) { y = cast(x < 9, 'f32') * 0.1; return y - mean(y) + 1e-12 }", 1000));
-  // At 6, one unit in the last place of tanh is 0.5% of 1 − tanh².
-  const char *slope = "net n(x: f32[64]) { y = tanh(x / 100 + 6); return 1 - y * y }";
-  assert_true(agrees_when_off_by(slope, 1.005));
-  assert_false(agrees_when_off_by(slope, 3));
-  assert_false(agrees_when_off_by("net n(x: f32[64]) { return tanh(x) }", 1.001));
-}
-
 // Were all 96 equal rows counted, the product would seem faster than the machine.
 static void merged_sums_count_once(void **state) {
   (void)state;
@@ -128,11 +91,10 @@ static void a_long_sum_of_few_columns_stays_accurate(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(a_true_count_passes),
-                                     cmocka_unit_test(a_corrupt_formula_fails_on_its_op),
-                                     cmocka_unit_test(merged_sums_count_once),
-                                     cmocka_unit_test(every_phase_of_a_step_is_audited),
-                                     cmocka_unit_test(outputs_may_differ_only_by_rounding),
-                                     cmocka_unit_test(a_long_sum_of_few_columns_stays_accurate)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_true_count_passes), cmocka_unit_test(a_corrupt_formula_fails_on_its_op),
+      cmocka_unit_test(merged_sums_count_once), cmocka_unit_test(every_phase_of_a_step_is_audited),
+
+      cmocka_unit_test(a_long_sum_of_few_columns_stays_accurate)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -91,7 +91,7 @@ static void times_each_launch(void **state) {
   double ends[3];
   Completion completion = {.ends = ends};
   assert_true(executor && executor_run_steps(executor, 0, 3, &completion, diags));
-  assert_int_equal(completion.flops, 2 * 4096 * 4096);
+  assert_int_equal(completion.counts.flops, 2 * 4096 * 4096);
   assert_true(0 < ends[0] && ends[0] < ends[1] && ends[1] < ends[2] &&
               ends[2] == completion.seconds);
   arena_free(arena);

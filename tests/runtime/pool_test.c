@@ -14,7 +14,7 @@ static void count_visits(void *const *arguments, int64_t first, int64_t end, Ker
   int *visits = arguments[0];
   for (int64_t task = first; task < end; task++) {
     visits[task]++;
-    frame->flops++;
+    frame->counts.flops++;
   }
 }
 
@@ -37,7 +37,7 @@ static void every_task_runs_once(void **state) {
     }
     int64_t total = 0;
     for (int i = 0; i < threads; i++) {
-      total += frames[i].flops;
+      total += frames[i].counts.flops;
     }
     for (int task = 0; task < MOST_TASKS; task++) {
       assert_int_equal(visits[task], MOST_TASKS - task);
@@ -64,7 +64,7 @@ static void stall_first_task(void *const *arguments, int64_t first, int64_t end,
   while (first == 0 && atomic_load(&progress->done) < MOST_TASKS - end) {
     pause_briefly();
   }
-  frame->flops += end - first;
+  frame->counts.flops += end - first;
   atomic_fetch_add(&progress->flushed, flushes_denormals() ? (int)(end - first) : 0);
   atomic_fetch_add(&progress->done, (int)(end - first));
 }
@@ -77,8 +77,8 @@ static void a_stalled_thread_loses_its_share(void **state) {
   KernelFrame frames[2] = {0};
   Progress progress = {0};
   pool_run(pool, &(Job){stall_first_task, (void *[]){&progress}, MOST_TASKS, false}, frames);
-  assert_int_equal(frames[0].flops + frames[1].flops, MOST_TASKS);
-  assert_true(frames[0].flops < MOST_TASKS / 4 || frames[1].flops < MOST_TASKS / 4);
+  assert_int_equal(frames[0].counts.flops + frames[1].counts.flops, MOST_TASKS);
+  assert_true(frames[0].counts.flops < MOST_TASKS / 4 || frames[1].counts.flops < MOST_TASKS / 4);
   assert_int_equal(progress.flushed, MOST_TASKS);
   assert_false(flushes_denormals());
   arena_free(arena);

@@ -138,6 +138,7 @@ const OpDef op_moe = {
     .infer = moe_infer,
     .cost = moe_cost,
     .traffic = moe_traffic,
+    .reference_moves_more = true,
     .decompose = moe_decompose,
 };
 

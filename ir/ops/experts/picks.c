@@ -185,6 +185,7 @@ const OpDef op_picked_product = {
     .infer = product_infer,
     .cost = product_cost,
     .traffic = product_traffic,
+    .reference_moves_more = true,
     .decompose = product_decompose,
     .gradient = product_gradient,
 };

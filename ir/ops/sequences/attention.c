@@ -329,6 +329,7 @@ const OpDef op_kv_cache = {
     .params = PARAMS(OPERAND(x), OPERAND(stored)),
     .infer = kv_cache_infer,
     .traffic = kv_cache_traffic,
+    .reference_moves_more = true,
     .decompose = kv_cache_decompose,
 };
 

@@ -172,6 +172,7 @@ void plan_transformed_product(Plan *plan, Operands operands, const Scheme *schem
   int64_t scratch = transformed.sums_offset + points * output->point_stride;
   Kernel kernel = {.kind = CONTRACTION_TRANSFORMED,
                    .name = scheme->quadrants ? "strassen" : "winograd",
+                   .mixes = scheme->quadrants ? MIXES_EVERYTHING : MIXES_NEAR_PIXELS,
                    .spec = &transformed,
                    .spec_size = sizeof transformed,
                    .task_count =

@@ -78,6 +78,7 @@ Placed add_spread_step(Plan *plan, const Transform *transform, Placed source, co
 void add_collect_step(Plan *plan, const Collection *collection, const Operands *operands) {
   Kernel kernel = {.kind = CONTRACTION_COLLECT,
                    .name = "collect",
+                   .mixes = MIXES_NEAR_PIXELS,
                    .spec = collection,
                    .spec_size = sizeof *collection,
                    .task_count = transform_patches(&collection->transform)};

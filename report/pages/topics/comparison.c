@@ -59,7 +59,7 @@ void section_comparison(Page *page, const Tree *report) {
   if (tree_get(comparison, "equal")->truth) {
     page_line(page, TONE_GOOD, "All variants give the same %s.", compared);
   } else {
-    page_line(page, TONE_BAD, "Not all variants give the %s of %s.", compared,
+    page_line(page, TONE_BAD, "Not all variants are shown to give the %s of %s.", compared,
               tree_get_string(first, "name"));
   }
 }

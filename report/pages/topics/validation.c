@@ -3,10 +3,16 @@
 
 #include "support/map.h"
 
+static const struct {
+  const char *counted, *executed, *title;
+} audited[] = {{"counted_flops", "executed_flops", "FLOPs"},
+               {"counted_macs", "executed_macs", "MACs"},
+               {"counted_bytes", "executed_bytes", "bytes"}};
+
 typedef struct {
   const char *op;
   int rows, failures;
-  Wide counted, executed;
+  Wide counted[COUNT_OF(audited)], executed[COUNT_OF(audited)];
 } Kind;
 
 static bool is_ok(const Tree *map) {
@@ -26,16 +32,28 @@ static void add_row(Table *table, const char *name, const Kind *kind, int indent
   table_row(table, kind->failures ? TONE_BAD : TONE_PLAIN)->indent = indent;
   table_cell(table, name);
   table_cellf(table, "%d", kind->rows);
-  table_cell(table, wide_grouped_text(table->arena, kind->counted));
-  table_cell(table, wide_grouped_text(table->arena, kind->executed));
-  table_cell(table, kind->failures ? "DIFFERENT" : "equal");
+  Text differences = text_new(table->arena);
+  for (int i = 0; i < COUNT_OF(audited); i++) {
+    table_cell(table, wide_grouped_text(table->arena, kind->counted[i]));
+    if (kind->executed[i] != kind->counted[i]) {
+      text_printf(&differences, "%s%s %s", differences.length ? ", " : "",
+                  wide_grouped_text(table->arena, kind->executed[i]), audited[i].title);
+    }
+  }
+  table_cellf(table, "%s%s",
+              kind->failures       ? "DIFFERENT: "
+              : differences.length ? "with copies, "
+                                   : "equal",
+              differences.bytes);
 }
 
 static void add_to_kind(Kind *kind, const Tree *row) {
   kind->rows++;
   kind->failures += !is_ok(row);
-  kind->counted += integer_at(row, "counted_flops");
-  kind->executed += integer_at(row, "executed_flops");
+  for (int i = 0; i < COUNT_OF(audited); i++) {
+    kind->counted[i] += integer_at(row, audited[i].counted);
+    kind->executed[i] += integer_at(row, audited[i].executed);
+  }
 }
 
 static void add_failed_rows(Table *table, const Tree *ops, const char *op) {
@@ -69,9 +87,10 @@ static Kind show_kinds(Page *page, const Tree *ops) {
   Table *table = table_new(page);
   table_column(table, "op", COLUMN_NAME);
   table_column(table, "calls", COLUMN_NUMBER);
-  table_column(table, "FLOPs counted", COLUMN_NUMBER);
-  table_column(table, "FLOPs executed", COLUMN_NUMBER);
-  table_column(table, "", COLUMN_TEXT);
+  for (int i = 0; i < COUNT_OF(audited); i++) {
+    table_column(table, audited[i].title, COLUMN_NUMBER);
+  }
+  table_column(table, "executed", COLUMN_TEXT);
   for (int i = 0; i < kinds.count; i++) {
     add_row(table, kinds.items[i]->op, kinds.items[i], 0);
     if (kinds.items[i]->failures > 0) {
@@ -84,33 +103,28 @@ static Kind show_kinds(Page *page, const Tree *ops) {
   return total;
 }
 
-static void show_outputs(Page *page, const Tree *validation) {
-  const Tree *outputs = tree_get(validation, "outputs");
-  double tolerance = tree_get_number(validation, "tolerance");
-  int failed = 0, sensitive = 0;
-  for (const Tree *output = tree_first(outputs); output; output = output->next) {
-    double error = tree_get_number(output, "error");
-    sensitive += error > tolerance;
-    if (!is_ok(output)) {
-      failed++;
-      page_line(page, TONE_BAD, "Its '%s' is off by %.2g of the largest value; %.2g is allowed.",
-                tree_get_string(output, "name"), error, tree_get_number(output, "allowed"));
+static int show_faults(Page *page, const Tree *verdicts) {
+  int faults = 0;
+  for (const Tree *verdict = tree_first(verdicts); verdict; verdict = verdict->next) {
+    if (!is_ok(verdict)) {
+      faults++;
+      page_line(page, TONE_BAD, "Its '%s' %s.", tree_get_string(verdict, "name"),
+                tree_get_string(verdict, "fault"));
     }
   }
-  if (failed == 0 && sensitive == 0) {
+  return faults;
+}
+
+static void show_agreement(Page *page, const Tree *validation) {
+  const Tree *groups = tree_get(validation, "groups");
+  if (show_faults(page, groups) == 0 &&
+      show_faults(page, tree_get(validation, "outputs")) +
+              show_faults(page, tree_get(validation, "updated_weights")) ==
+          0) {
     page_line(page, TONE_PLAIN,
-              "Its outputs agree with the reference's, to %.2g of the largest value.",
+              "Each of its groups agrees with the reference within rounding, at worst to %.2g of "
+              "its largest value.",
               tree_get_number(validation, "max_error"));
-  } else if (failed == 0 && sensitive == outputs->count) {
-    page_line(page, TONE_PLAIN,
-              "Its outputs differ from the reference's by %.2g of the largest value. They are so "
-              "sensitive to rounding that they could be checked only loosely.",
-              tree_get_number(validation, "max_error"));
-  } else if (failed == 0) {
-    page_line(page, TONE_PLAIN,
-              "Of its %d outputs, %d agree with the reference's to %g of the largest value. The "
-              "others are so sensitive to rounding that they could be checked only loosely.",
-              outputs->count, outputs->count - sensitive, tolerance);
   }
 }
 
@@ -119,18 +133,19 @@ void section_validation(Page *page, const Tree *report) {
   page_heading(page, "Validation");
   Kind total = show_kinds(page, tree_get(validation, "ops"));
   if (total.failures > 0) {
-    page_line(page, TONE_BAD, "Counted and executed FLOPs differ on %d of %d ops.", total.failures,
-              total.rows);
+    page_line(page, TONE_BAD, "Counted and executed figures differ on %d of %d ops.",
+              total.failures, total.rows);
   } else {
-    page_line(page, TONE_PLAIN, "The reference loops execute exactly the counted FLOPs, op by op.");
+    page_line(page, TONE_PLAIN,
+              "The reference loops execute exactly the counted FLOPs, MACs and bytes, op by op.");
   }
   Wide tuned = integer_at(validation, "tuned_flops");
-  const char *ratio = total.counted > 0 ? string_format(page->arena, ", %.2f× the count",
-                                                        (double)tuned / (double)total.counted)
-                                        : "";
-  page_line(page, TONE_PLAIN, "The tuned code executes %s%s.",
+  const char *ratio = total.counted[0] > 0 ? string_format(page->arena, ", %.2f× the count",
+                                                           (double)tuned / (double)total.counted[0])
+                                           : "";
+  page_line(page, TONE_PLAIN, "The tuned code executes %s FLOPs%s.",
             wide_grouped_text(page->arena, tuned), ratio);
-  show_outputs(page, validation);
+  show_agreement(page, validation);
   const Tree *too_fast = tree_first(tree_get(validation, "too_fast"));
   if (!too_fast) {
     page_line(page, TONE_PLAIN, "No group runs faster than this machine can.");

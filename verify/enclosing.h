@@ -1,0 +1,27 @@
+// The rules by which verify/bounds.c encloses one node's result.
+#pragma once
+
+#include "verify/bounds.h"
+
+typedef struct {
+  const Node *node;
+  Enclosure *operands; // Their centres stay valid while the node's steps run.
+  Enclosure result;    // A rule that finds it inexact fills `low` and `high`.
+  Mixing mixing;
+  Arena *arena; // Of the result's bounds.
+  Arena *scratch;
+  Bounds *bounds;
+} Enclosing;
+
+// Runs the node's steps on other elements, or where one is null on the operand's own, and gives a
+// copy of the result. It must come before `run_node`.
+void *run_node_on(Enclosing *e, void *const *elements, Arena *arena);
+// Gives the result its centre.
+void run_node(Enclosing *e);
+// Gives the result bounds of its own, which start at its centre.
+void open_bounds(Enclosing *e);
+void set_bounds(Enclosure *enclosure, int64_t index, Interval interval);
+
+// sums.c
+// For an op that is linear in each operand, with `terms` addends or factors to a result.
+void enclose_sums(Enclosing *e, double terms);

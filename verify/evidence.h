@@ -1,0 +1,31 @@
+// What one run of the tested code left in memory, group by group.
+#pragma once
+
+#include "runtime/program.h"
+
+// A result of one group, as it was when the group had stored it.
+typedef struct {
+  Tensor tensor;
+  const Group *group;
+  bool matched; // By a tensor of another model.
+} Witness;
+
+typedef struct {
+  Arena *arena;
+  const Program *program;
+  const Plan *plan;
+  LIST(Witness *) witnesses;  // In the order of the run.
+  Witness **of_value;         // By the id of a value of the plan's graph.
+  Tensor *outputs, *assigned; // As the graph lists them.
+  Map mixing;
+} Evidence;
+
+// Runs a fresh instance once. The evidence needs only its plan to live on. Null after an error.
+Evidence *evidence_gather(const Program *program, const Instance *tested);
+
+// What the tested code computed for a value of the decomposed graph, or for a part of it. Null if
+// it stored no such tensor. The elements go with `arena`.
+Witness *evidence_for(const Evidence *evidence, const Value *value, Arena *arena, Tensor *elements,
+                      Cut *cut);
+// How the tested code computed a contraction of any graph that is decomposed from the same model.
+Mixing evidence_mixing(const Evidence *evidence, const Node *node);

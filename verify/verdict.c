@@ -1,0 +1,140 @@
+// An element outside its bounds differs. Bounds that are wide prove little, and are excused where
+// they are the few ties and underflows of one group. If they are most of a tensor, or carry the
+// rounding of several groups, their elements must match the reference closely, or else nothing can
+// be told.
+#include "verify/verdict.h"
+
+// A bound is wide from this share of its element's size on.
+static const double WIDE_IN_A_GROUP = 0.1;
+// A sum that cancels to nothing is shown to be 0 if its bound is this small beside its terms.
+static const double CANCELLED = 1e-3;
+
+typedef struct {
+  const Enclosure *enclosure, *slack;
+  Tensor actual;
+  bool piled_up;
+  double typical; // A size that neither a huge row nor a mask moves far.
+  double largest, error, allowed;
+  int64_t finite, narrow, wide;
+  Verdict outside, unexplained; // The first of each.
+} Judge;
+
+// The geometric mean of the finite magnitudes that are not 0, from a sample.
+static double typical_magnitude(const Enclosure *enclosure) {
+  enum { SAMPLES = 4093 };
+  int64_t count = shape_element_count(enclosure->type.shape), taken = 0;
+  double exponents = 0;
+  for (int64_t i = 0; i < count; i += 1 + count / SAMPLES) {
+    double size = fabs(real_at(enclosure->type.dtype, enclosure->centre, i));
+    if (size > 0 && size < INFINITY) {
+      exponents += log(size);
+      taken++;
+    }
+  }
+  return taken > 0 ? exp(exponents / (double)taken) : 0;
+}
+
+static double distance(double a, double b) {
+  return a == b || (isnan(a) && isnan(b)) ? 0 : isfinite(a - b) ? fabs(a - b) : INFINITY;
+}
+
+// The values that lie within the other form's reach of these.
+static Interval with_slack(Interval ends, Interval other, double actual) {
+  if (interval_is_point(other) || interval_is_anything(ends)) {
+    return ends;
+  }
+  if (interval_is_anything(other)) {
+    return ANYTHING;
+  }
+  return (Interval){ends.low - distance(other.high, actual),
+                    ends.high + distance(actual, other.low)};
+}
+
+static void note(Verdict *first, Finding finding, int64_t element, double actual, double expected,
+                 double bound) {
+  if (first->finding == AGREES) {
+    *first = (Verdict){.finding = finding,
+                       .element = element,
+                       .actual = actual,
+                       .expected = expected,
+                       .bound = bound};
+  }
+}
+
+static void judge_element(Judge *j, int64_t place, int64_t index) {
+  const Enclosure *enclosure = j->enclosure;
+  DType dtype = enclosure->type.dtype;
+  bool is_float = dtype_is_float(dtype);
+  double centre = real_at(dtype, enclosure->centre, place),
+         actual = real_at(j->actual.type.dtype, j->actual.data, index);
+  Interval ends = enclosure_at(enclosure, place);
+  ends = j->slack ? with_slack(ends, enclosure_at(j->slack, index), actual) : ends;
+  double error = distance(actual, centre),
+         bound = fmax(distance(ends.low, centre), distance(ends.high, centre));
+  bool inside = interval_holds(ends, actual);
+  if (!is_float && interval_is_point(ends) && !dtype_is_float(j->actual.type.dtype)) {
+    inside = element_as_integer(dtype, enclosure->centre, place) ==
+             element_as_integer(j->actual.type.dtype, j->actual.data, index);
+  }
+  if (!inside) {
+    note(&j->outside, DIFFERS, place, actual, centre, bound);
+  }
+  j->finite += isfinite(centre);
+  j->largest = isfinite(centre) && fabs(centre) > j->largest ? fabs(centre) : j->largest;
+  j->error = error > j->error && (isfinite(error) || !inside) ? error : j->error;
+  j->allowed = bound > j->allowed && isfinite(bound) ? bound : j->allowed;
+
+  double size = is_float && isfinite(centre) ? fabs(centre) + j->typical : 0;
+  bool cancelled = is_float && fabs(centre) <= bound && bound <= CANCELLED * enclosure->scale;
+  bool underflows = !j->piled_up && isfinite(ends.low) != isfinite(ends.high);
+  if (bound <= (j->piled_up ? AGREEMENT_TOLERANCE : WIDE_IN_A_GROUP) * size || cancelled) {
+    j->narrow += !is_float || (isfinite(centre) && centre != 0);
+  } else if (!underflows) {
+    j->wide++;
+    if (error > AGREEMENT_TOLERANCE * size) {
+      note(&j->unexplained, CANNOT_TELL, place, actual, centre, bound);
+    }
+  }
+}
+
+Verdict judge(const Enclosure *enclosure, Tensor actual, Cut cut, const Enclosure *slack) {
+  Judge j = {.enclosure = enclosure,
+             .slack = slack,
+             .actual = actual,
+             .piled_up = enclosure->piled_up || (slack && slack->piled_up),
+             .typical = typical_magnitude(enclosure)};
+  int64_t count = shape_element_count(actual.type.shape);
+  bool is_whole = count == shape_element_count(enclosure->type.shape);
+  Odometer at = odometer_within(enclosure->type.shape,
+                                is_whole ? enclosure->type.shape : actual.type.shape, cut);
+  for (int64_t i = 0; i < count; i++, odometer_advance(&at)) {
+    judge_element(&j, at.offsets[0], i);
+  }
+  Verdict verdict = j.outside;
+  if (verdict.finding == AGREES && count > 0 && j.finite == 0) {
+    verdict = (Verdict){.finding = CANNOT_TELL, .nothing_is_finite = true};
+  } else if (verdict.finding == AGREES && (j.wide > j.narrow || j.piled_up)) {
+    verdict = j.unexplained;
+  }
+  verdict.error = j.error / (j.largest > 0 ? j.largest : 1);
+  verdict.allowed = j.allowed / (j.largest > 0 ? j.largest : 1);
+  return verdict;
+}
+
+bool starts_within(const Enclosure *enclosure, Tensor actual) {
+  enum { SAMPLES = 61 };
+  int64_t count = shape_element_count(actual.type.shape);
+  bool within = actual.type.dtype == enclosure->type.dtype &&
+                count == shape_element_count(enclosure->type.shape);
+  for (int64_t i = 0; within && i < count; i += 1 + count / SAMPLES) {
+    within = interval_holds(enclosure_at(enclosure, i), real_at(actual.type.dtype, actual.data, i));
+  }
+  return within;
+}
+
+void verdict_merge(Verdict *verdict, Verdict other) {
+  double error = fmax(verdict->error, other.error), allowed = fmax(verdict->allowed, other.allowed);
+  *verdict = other.finding > verdict->finding ? other : *verdict;
+  verdict->error = error;
+  verdict->allowed = allowed;
+}
