@@ -40,11 +40,11 @@ static Compiled *compile_model(Arena *arena, const Loaded *loaded, Session *sess
   Diags *diags = session->diags;
   const Limits *limits = COPY_ARRAY(arena, Limits, &options->limits, 1);
   Cpu cpu;
-  if (!session_cpu(session, &cpu)) {
+  if (!session_is_for_cpu(session) || !session_cpu(session, &cpu)) {
     return NULL;
   }
   const Graph *graph = loaded->graph;
-  const Target *target = session_target(session);
+  const Target *target = &target_cpu;
   Compiled *compiled = NEW(arena, Compiled);
   *compiled = (Compiled){.seed = (uint64_t)options->seed, .revision = revision_of(loaded)};
   // Setting an option makes a new string, so this tells whether --weights was set since training.
