@@ -1,6 +1,7 @@
 #include "predict/prediction.h"
 
 #include "plan/target.h"
+#include "predict/drift.h"
 
 #include <math.h>
 
@@ -15,6 +16,7 @@ static PriceList scaled_prices(Arena *arena, PriceList list, int threads) {
     prices[RESOURCE_NEAR_BYTE] *= factor;
   }
   list.peak /= factor;
+  list.probe /= factor;
   list.threads = threads;
   return list;
 }
@@ -28,6 +30,7 @@ PriceList calibrated_prices(const Analysis *analysis, const DeviceFile *device, 
       nearest = list;
     }
   }
+  warn_of_disturbed_prices(nearest, device->name, analysis->request.diags);
   if (threads == 0 || threads == nearest->threads) {
     return *nearest;
   }

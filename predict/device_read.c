@@ -102,11 +102,29 @@ static void read_peaks(Reader *r, const Tree *node, DeviceFile *device) {
   }
 }
 
+// Files of netc 0.1 have none of this.
+static void read_drift(Reader *r, const Tree *map, PriceList *list) {
+  if (!tree_get(map, "probe") && !tree_get(map, "drift_percent") && !tree_get(map, "repeats")) {
+    return;
+  }
+  list->probe = as_quantity(r, required(r, map, "probe"), QUANTITY_RATE);
+  const Tree *drift = required(r, map, "drift_percent");
+  list->drift = tree_get_number(map, "drift_percent") / 100;
+  bool is_number = drift && (drift->kind == TREE_INTEGER || drift->kind == TREE_REAL);
+  if (drift && !(is_number && list->drift >= 0 && list->drift <= 1)) {
+    fail(r, span_of(r, drift), "drift_percent must be a number from 0 to 100");
+  }
+  list->repeats = as_integer(r, required(r, map, "repeats"), 0, INT32_MAX);
+}
+
 static PriceList read_price_list(Reader *r, const Tree *node) {
-  const Tree *map = as_map(r, node, KEYS("threads", "peak", "bandwidth", "kernels"));
+  const Tree *map =
+      as_map(r, node,
+             KEYS("threads", "peak", "bandwidth", "probe", "drift_percent", "repeats", "kernels"));
   PriceList list = {.threads = as_integer(r, required(r, map, "threads"), 1, 1024)};
   list.peak = as_quantity(r, required(r, map, "peak"), QUANTITY_RATE);
   list.bandwidth = as_quantity(r, required(r, map, "bandwidth"), QUANTITY_BANDWIDTH);
+  read_drift(r, map, &list);
   const Tree *kernels = as_map(r, required(r, map, "kernels"), NULL, 0);
   for (const Tree *kernel = tree_first(kernels); kernel; kernel = kernel->next) {
     const Tree *prices = as_map(r, kernel, resource_names, RESOURCE_COUNT);

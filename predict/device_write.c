@@ -2,6 +2,8 @@
 
 #include "support/units.h"
 
+#include <math.h>
+
 static void add_quantity(Tree *map, const char *key, double value, Quantity quantity) {
   tree_add_string(map, key, quantity_text(map->arena, value, quantity));
 }
@@ -10,6 +12,11 @@ static void describe_prices(const PriceList *list, Tree *map) {
   tree_add_integer(map, "threads", list->threads);
   add_quantity(map, "peak", list->peak, QUANTITY_RATE);
   add_quantity(map, "bandwidth", list->bandwidth, QUANTITY_BANDWIDTH);
+  if (list->probe > 0) {
+    add_quantity(map, "probe", list->probe, QUANTITY_RATE);
+    tree_add_real(map, "drift_percent", round(1000 * list->drift) / 10);
+    tree_add_integer(map, "repeats", list->repeats);
+  }
   Tree *kernels = tree_add_map(map, "kernels");
   for (int k = 0; k < list->kernels.count; k++) {
     Tree *kernel = tree_add_map(kernels, list->kernels.items[k].kernel);

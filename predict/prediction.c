@@ -104,6 +104,8 @@ const Prediction *predict(const Analysis *analysis, const DeviceFile *device, in
     prediction->threads = prices.threads;
     prediction->peak = prices.peak;
     prediction->bandwidth = prices.bandwidth;
+    prediction->probe = prices.probe;
+    prediction->drift = prices.drift;
     planned = calibrated_seconds(analysis, device, &prices);
     if (!planned) {
       return NULL;

@@ -16,6 +16,7 @@ typedef struct {
   DType dtype;                // Whose peak rate applies.
   int threads;                // Of a calibrated device; else 0.
   double peak, bandwidth;     // Operations and bytes per second.
+  double probe, drift;        // As in its price list.
   RowTime *rows[PHASE_COUNT]; // As in the ledgers. The phases of the loss have none.
   double seconds, operations;
   double tokens_per_second; // 0 unless it is a language model.

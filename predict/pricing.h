@@ -29,6 +29,10 @@ typedef struct {
 typedef struct {
   int threads;
   double peak, bandwidth; // FLOPs and bytes per second.
+  // The probe's sustained FLOPs per second while the prices were measured. 0 if the file lacks it.
+  double probe;
+  double drift; // The share by which the probe's slowest reading fell short of its fastest.
+  int repeats;  // Of measurements that were disturbed.
   LIST(KernelPrices) kernels;
 } PriceList;
 

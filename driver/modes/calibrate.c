@@ -2,6 +2,7 @@
 // fits each kernel's prices to them, and writes a device file.
 #include "driver/running/profile.h"
 #include "predict/device_file.h"
+#include "predict/drift.h"
 #include "support/embedded.h"
 #include "support/machine.h"
 
@@ -14,13 +15,12 @@ typedef struct {
   Session *session;
   const Source *source;
   StringList nets;
+  Profile profile; // For the number of threads at hand.
   int jobs, jobs_done;
+  int jobs_due; // When these threads are done with. Repeats add none.
 } Calibration;
 
-typedef LIST(Measurement) Measurements;
-
-static bool time_steps(const Calibration *c, const Instance *instance, Probe *probe,
-                       Timing *timing) {
+static bool time_steps(const Calibration *c, const Instance *instance, Timing *timing) {
   Diags *diags = c->session->diags;
   Completion first = {0};
   if (!executor_run_steps(instance->executor, 0, instance->plan->steps.count, &first, diags)) {
@@ -28,34 +28,37 @@ static bool time_steps(const Calibration *c, const Instance *instance, Probe *pr
   }
   int runs = (int)fmin(200, fmax(1, measuring_seconds / c->jobs / first.seconds));
   runs = c->session->options.runs > 0 ? (int)c->session->options.runs : runs;
-  return timing_measure(c->session->arena, instance->executor, instance->plan, probe, runs, timing,
-                        diags);
+  return timing_measure(c->session->arena, instance->executor, instance->plan, c->profile.probe,
+                        runs, timing, diags);
 }
 
-static bool measure_net(Calibration *c, const char *net, const Profile *profile, PriceList *prices,
-                        Measurements *measurements) {
+static bool measure_net(void *context, int net, Attempt *attempt) {
+  Calibration *c = context;
   Session *session = c->session;
   if (session->progress) {
-    session->progress(session->progress_context, (double)c->jobs_done++ / c->jobs, "calibrating");
+
+    session->progress(session->progress_context, (double)c->jobs_done / c->jobs, "calibrating");
   }
+  c->jobs_done += c->jobs_done < c->jobs_due;
   ModelRequest request = session_request(session);
-  request.net = net;
+  request.net = c->nets.items[net];
   Program program;
   Instance instance;
-  Timing timing;
+  Timing timing = {.with_pace = true};
   if (!session_program(session, net_load(&request, c->source), &program) ||
-      !program_start(&program, profile->device, &target_cpu, EXECUTE_FAST, &instance) ||
-      !time_steps(c, &instance, profile->probe, &timing)) {
+      !program_start(&program, c->profile.device, &target_cpu, EXECUTE_FAST, &instance) ||
+      !time_steps(c, &instance, &timing)) {
     return false;
   }
   const Resources *amounts = plan_resources(instance.arena, instance.plan);
   for (int s = 0; s < instance.plan->steps.count; s++) {
     const char *kernel =
         string_format(session->arena, "%s", instance.plan->steps.items[s].kernel->name);
-    list_push(session->arena, measurements,
+    list_push(session->arena, &attempt->steps,
               (Measurement){kernel, amounts[s], timing.step_seconds[s]});
   }
-  prices->peak = fmax(prices->peak, timing.peak);
+  attempt->peak = timing.peak;
+  attempt->probe = timing.pace;
   arena_free(instance.arena);
   return true;
 }
@@ -65,21 +68,26 @@ static bool measure_prices(Calibration *c, int threads, DeviceFile *file) {
   Cpu cpu = file->cpu;
   cpu.threads = threads;
   const Device *device = host_open(session->arena, &cpu, session->diags);
-  Profile profile;
-  if (!device || !profile_begin(session, device, &profile)) {
+  if (!device || !profile_begin(session, device, &c->profile)) {
     return false;
   }
-  if (profile.bandwidth == 0) {
+  if (c->profile.bandwidth == 0) {
     return diag_fail(session->diags, NOWHERE,
                      "there is too little memory to measure its bandwidth");
   }
-  PriceList prices = {.threads = threads, .bandwidth = profile.bandwidth};
+  PriceList prices = {.threads = threads};
   Measurements measurements = {0};
-  for (int i = 0; i < c->nets.count; i++) {
-    if (!measure_net(c, c->nets.items[i], &profile, &prices, &measurements)) {
-      return false;
-    }
+  c->jobs_due += c->nets.count;
+  if (!measure_steadily(session->arena, c->nets.count, measure_net, c, &prices, &measurements)) {
+    return false;
   }
+  // Twice and far apart, so that one disturbance cannot spoil it.
+  prices.bandwidth = fmax(c->profile.bandwidth, probe_bandwidth(c->profile.probe));
+  diag_note(session->diags, NOWHERE,
+            "on %d thread%s, the speed drifted by %.1f%%, after %d repeat%s", threads,
+            threads == 1 ? "" : "s", 100 * prices.drift, prices.repeats,
+            prices.repeats == 1 ? "" : "s");
+  warn_of_disturbed_prices(&prices, device->name, session->diags);
   prices_fit(session->arena, measurements.items, measurements.count, &prices);
   list_push(session->arena, &file->price_lists, prices);
   file->name = device->name;

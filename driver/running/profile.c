@@ -1,6 +1,7 @@
 #include "driver/running/profile.h"
 
 #include "ir/op.h"
+#include "report/checks/machine_speed.h"
 
 enum { MOST_OPS_NAMED = 6 };
 
@@ -27,6 +28,7 @@ bool profile_measure(Session *session, const Instance *instance, const int64_t *
                      Profile *profile) {
   Arena *arena = session->arena;
   const Plan *plan = instance->plan;
+  profile->timing.with_pace = session->usage && session->usage->calibration;
   if (!timing_measure(arena, instance->executor, plan, profile->probe, (int)session->options.runs,
                       &profile->timing, session->diags)) {
     return false;
@@ -124,6 +126,10 @@ void profile_report(const Program *program, const Instance *instance, const Prof
   tree_add_real(timing, "executed_gflops", giga_rate(executed, whole->median));
   tree_add_real(timing, "peak_gflops", profile->timing.peak / 1e9);
   tree_add_real(timing, "bandwidth_gbs", profile->bandwidth / 1e9);
+  if (profile->timing.with_pace) {
+    tree_add_real(timing, "probe_gflops", profile->timing.pace / 1e9);
+  }
+  machine_speed_check(report, program->diags);
   tree_add_integer(timing, "kernels", instance->plan->kernels.count);
   tree_add_integer(timing, "arena_bytes", instance->plan->arena_bytes);
   tree_add_integer(timing, "packed_weight_bytes", held_weight_bytes(instance));

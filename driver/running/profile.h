@@ -24,7 +24,7 @@ bool profile_begin(Session *session, const Device *device, Profile *profile);
 // `step_flops`, by step, are the executed FLOPs; if null, the planner's reckoning stands in.
 bool profile_measure(Session *session, const Instance *instance, const int64_t *step_flops,
                      Profile *profile);
-// Adds `timing`.
+// Adds `timing`, and holds it against a calibrated `prediction` that the report has by then.
 void profile_report(const Program *program, const Instance *instance, const Profile *profile,
                     Tree *report);
 

@@ -79,7 +79,7 @@ const char *uncounted_text(Arena *arena, const Tree *list) {
                        string_join_some(arena, labels.items, labels.count));
 }
 
-const char *verdict_text(Arena *arena, const char *verdict, const Tree *entry) {
+const char *verdict_with_gaps(Arena *arena, const char *verdict, const Tree *entry) {
   const Tree *list = tree_get(entry, "uncounted");
   return list ? string_format(arena, "%s, without %s", verdict, number_text(arena, list)) : verdict;
 }

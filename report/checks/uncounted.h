@@ -16,4 +16,4 @@ void uncounted_add(Tree *entry, const char *key, OpRows ops);
 // "2 uncounted ops: gate (Foo), add_1 (add)", for such a list.
 const char *uncounted_text(Arena *arena, const Tree *list);
 // "ok", or "ok, without 2 uncounted ops" if the entry has `uncounted`.
-const char *verdict_text(Arena *arena, const char *verdict, const Tree *entry);
+const char *verdict_with_gaps(Arena *arena, const char *verdict, const Tree *entry);

@@ -28,6 +28,10 @@ void report_add_prediction(Tree *report, const Prediction *prediction) {
   add_rounded(section, "compute_ms", 1e3 * prediction->operations / prediction->peak);
   add_rounded(section, "peak_gflops", prediction->peak / 1e9);
   add_rounded(section, "bandwidth_gbs", prediction->bandwidth / 1e9);
+  if (prediction->probe > 0) {
+    add_rounded(section, "probe_gflops", prediction->probe / 1e9);
+    add_rounded(section, "drift_percent", 100 * prediction->drift);
+  }
   if (prediction->tokens_per_second > 0) {
     add_rounded(section, "tokens_per_second", prediction->tokens_per_second);
   }

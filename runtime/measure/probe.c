@@ -5,6 +5,8 @@
 enum { BURSTS = 4, TASKS_PER_THREAD = 32, SWEEPS = 3 };
 enum { LEAST_SWEEP_BYTES = 64 << 20, MOST_SWEEP_BYTES = 512 << 20 };
 
+static const double PACE_SECONDS = 0.02;
+
 static const Kernel kernels[PROBE_COUNT] = {
     {.family = KERNEL_PROBE, .kind = PROBE_FMA, .id = PROBE_FMA, .name = "probe_fma"},
     {.family = KERNEL_PROBE, .kind = PROBE_READ, .id = PROBE_READ, .name = "probe_read"},
@@ -41,12 +43,31 @@ static double best_seconds(Probe *probe, ProbeKind kind, int64_t tasks, Launch l
   return best;
 }
 
-double probe_peak(Probe *probe, bool one_thread) {
+typedef struct {
+  double flops, seconds;
+} Burst;
+
+static Burst best_burst(Probe *probe, bool one_thread, int tries) {
   float factors[LINE_FLOATS] = {0.5F};
   int64_t tasks = (int64_t)TASKS_PER_THREAD * (one_thread ? 1 : probe->device->cpu.threads);
   Launch launch = {.arguments = (void *[]){NULL, factors}, .alone = one_thread};
   double flops_per_task = 2.0 * PROBE_ROUNDS * probe_sum_count(&probe->host) * probe->host.lanes;
-  return flops_per_task * (double)tasks / best_seconds(probe, PROBE_FMA, tasks, launch, BURSTS);
+  return (Burst){flops_per_task * (double)tasks,
+                 best_seconds(probe, PROBE_FMA, tasks, launch, tries)};
+}
+
+double probe_peak(Probe *probe, bool one_thread) {
+  Burst best = best_burst(probe, one_thread, BURSTS);
+  return best.flops / best.seconds;
+}
+
+double probe_pace(Probe *probe) {
+  Burst sum = {0};
+  while (sum.seconds < PACE_SECONDS) {
+    Burst burst = best_burst(probe, false, 1);
+    sum = (Burst){sum.flops + burst.flops, sum.seconds + burst.seconds};
+  }
+  return sum.flops / sum.seconds;
 }
 
 double probe_bandwidth(Probe *probe) {

@@ -13,6 +13,9 @@ Probe *probe_new(Arena *arena, const Device *device, Diags *diags);
 // machine's threads or on one. A busy machine's samples vary fifty-fold, so keep the best of many
 // calls.
 double probe_peak(Probe *probe, bool one_thread);
+// The same bursts on all threads, but their mean rate over 20 ms. That is longer than a scheduler's
+// slice, so unlike the peak it falls when the cores are shared.
+double probe_pace(Probe *probe);
 // Bytes read and written per second on all threads, for data far larger than the caches: the faster
 // of reading and copying. It takes about a tenth of a second. 0 if there is no memory for it.
 double probe_bandwidth(Probe *probe);

@@ -9,8 +9,10 @@
 #include <stdlib.h>
 
 enum { FEWEST_RUNS = 3, MOST_RUNS = 1000, MOST_STEP_SAMPLES = 1 << 22, PROBES = 8 };
+enum { PACES_AT_EACH_END = 3 };
 
 static const double SECONDS_TO_TIME = 1, SECONDS_TO_WARM_UP = 0.05, SECONDS_BETWEEN_PROBES = 0.02;
+static const double SECONDS_BETWEEN_PACES = 0.08;
 static const double SHORT_AVERAGE_STEP = 20e-6, SHORT_STEP = 1e-6;
 
 static int compare_doubles(const void *a, const void *b) {
@@ -40,7 +42,16 @@ typedef struct {
   Probe *probe;
   Timing *timing;
   Diags *diags;
+  LIST(double) paces;
+  double last_pace; // By the clock.
 } Stopwatch;
+
+static void sample_pace(Stopwatch *watch, Arena *arena, int count) {
+  for (int i = 0; watch->timing->with_pace && i < count; i++) {
+    list_push(arena, &watch->paces, probe_pace(watch->probe));
+    watch->last_pace = clock_seconds();
+  }
+}
 
 static void sample_peak(const Stopwatch *watch) {
   Timing *timing = watch->timing;
@@ -82,7 +93,7 @@ static void time_short_steps(const Stopwatch *watch, Arena *arena) {
   }
 }
 
-static bool time_runs(const Stopwatch *watch, Arena *arena, bool steps_are_short) {
+static bool time_runs(Stopwatch *watch, Arena *arena, bool steps_are_short) {
   Timing *timing = watch->timing;
   int steps = watch->step_count;
   int kept = (int)fmax(1, fmin(timing->runs, (double)MOST_STEP_SAMPLES / (steps + 1)));
@@ -106,6 +117,11 @@ static bool time_runs(const Stopwatch *watch, Arena *arena, bool steps_are_short
       sample_peak(watch);
       last_probe = clock_seconds();
     }
+    sample_pace(watch, arena, clock_seconds() - watch->last_pace > SECONDS_BETWEEN_PACES ? 1 : 0);
+  }
+  sample_pace(watch, arena, PACES_AT_EACH_END);
+  if (timing->with_pace) {
+    timing->pace = quartiles_of(watch->paces.items, watch->paces.count).median;
   }
   timing->whole = quartiles_of(wholes, timing->runs);
   for (int s = 0; s < steps; s++) {
@@ -119,10 +135,12 @@ bool timing_measure(Arena *arena, Executor *executor, const Plan *plan, Probe *p
   int steps = plan->steps.count;
   timing->step_seconds = NEW_ARRAY(arena, double, steps);
   timing->step_ends = NEW_ARRAY(arena, double, steps);
-  Stopwatch watch = {executor, steps, probe, timing, diags};
+  Stopwatch watch = {
+      .executor = executor, .step_count = steps, .probe = probe, .timing = timing, .diags = diags};
   for (int i = 0; i < PROBES; i++) {
     sample_peak(&watch);
   }
+  sample_pace(&watch, arena, PACES_AT_EACH_END);
   double seconds = 0;
   if (!warm_up(executor, &seconds, diags)) {
     return false;

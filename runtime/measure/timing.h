@@ -24,6 +24,8 @@ typedef struct {
   double *step_seconds;       // Medians, by step.
   double *step_ends;          // In the last run, since its start.
   double peak, one_core_peak; // FLOPs per second.
+  bool with_pace;             // Set by the caller. It takes a quarter as long again.
+  double pace;                // The median of `probe_pace` before, between and after the runs.
 } Timing;
 
 // Warms up first. 0 runs lets it choose. The peaks in `timing` only ever rise.

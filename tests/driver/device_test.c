@@ -88,9 +88,11 @@ static void a_fit_recovers_the_prices(void **state) {
 static void calibrate_writes_a_file_that_predicts(void **state) {
   (void)state;
   const char *path = test_path("here.yaml");
-  run_netc_ok(NULL, "--calibrate --threads 2 --runs 1 -o %s", path);
+  assert_contains(run_netc_ok(NULL, "--calibrate --threads 2 --runs 1 -o %s", path).messages,
+                  "note: on 2 threads, the speed drifted by ");
   Outcome outcome = run_netc_ok(NULL, "resnet18 --device %s", path);
   assert_string_equal(report_text(outcome.report, "prediction/kind"), "calibrated");
+  assert_true(report_at(outcome.report, "prediction/probe_gflops")->real > 0);
   assert_contains(test_read(path), "depthwise");
 }
 

@@ -115,7 +115,7 @@ static void init_matches(void **state) {
   const Graph *graph = model_of("", row->result);
   Init init = value_weight(graph->weights.items[graph->weights.count - 1])->init;
   assert_int_equal(init.kind, row->init.kind);
-  assert_true(fabs(init.scale - row->init.scale) < 1e-12);
+  assert_true(fabsl(init.scale - row->init.scale) < 1e-12);
 }
 
 typedef struct {

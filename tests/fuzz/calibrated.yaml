@@ -13,5 +13,8 @@ calibration:
   - threads: 1
     peak: 100 GFLOP/s
     bandwidth: 10 GB/s
+    probe: 95 GFLOP/s
+    drift_percent: 2.5
+    repeats: 1
     kernels:
       product: {call: 600 ns, flop: 11 ps, elementwise: 16 ps, near_byte: 20 ps, far_byte: 60 ps}

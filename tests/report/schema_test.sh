@@ -58,6 +58,7 @@ report --diff 2.json m.net --net a --backward
 report --diff 0.json unknown.onnx --allow-unknown --dtype f16 --max-increase macs=0
 report --run m.net --net a
 report --time m.net --net a --runs 1
+report --time m.net --net a --runs 1 --threads 1 --device "$stored/../../fuzz/calibrated.yaml"
 report --time m.net --net a --runs 1 --optimizer adam --loss mse --device "$stored/calibration.yaml"
 report --validate m.net --net a --runs 1
 report --validate m.net --net a --runs 1 --backward

@@ -20,7 +20,7 @@ void section_budget(Page *page, const Tree *report) {
     table_share(table, tree_get_number(entry, "value"), tree_get_number(entry, "limit"));
     const char *over = figure_text(page->arena, tree_get(entry, "over"));
     const char *verdict = ok ? "ok" : string_format(page->arena, "over by %s", over);
-    table_cell(table, verdict_text(page->arena, verdict, entry));
+    table_cell(table, verdict_with_gaps(page->arena, verdict, entry));
   }
   page_table(page, table);
   for (const Tree *entry = budget->first; entry; entry = entry->next) {

@@ -109,7 +109,7 @@ static void limits_table(Page *page, const Tree *limits) {
     table_figure(table, entry, "limit");
     table_cell(table, tree_get(entry, "new_uncounted")
                           ? "new uncounted ops"
-                          : verdict_text(page->arena, ok ? "ok" : "over", entry));
+                          : verdict_with_gaps(page->arena, ok ? "ok" : "over", entry));
   }
   page_table(page, table);
   show_uncounted(page, limits);

@@ -86,7 +86,7 @@ static const char *budget_verdict(Arena *arena, const Tree *budget) {
   while (blind && !tree_get(blind, "uncounted")) {
     blind = blind->next;
   }
-  return budget ? verdict_text(arena, is_over(budget) ? "over" : "ok", blind) : "";
+  return budget ? verdict_with_gaps(arena, is_over(budget) ? "over" : "ok", blind) : "";
 }
 
 static void show_uncounted_kinds(Page *page, const Tree *sweep) {

@@ -98,6 +98,17 @@ static void show_time(Page *page, const Tree *report, bool is_bound, double memo
               duration_text(arena, measured), is_bound ? "bound" : "prediction",
               100 * (ms / measured - 1));
   }
+  if (tree_get(prediction, "drift_percent")) {
+    page_line(page, TONE_PLAIN, "The machine's speed drifted by %.1f%% while it was calibrated.",
+              tree_get_number(prediction, "drift_percent"));
+  }
+  const Tree *now = tree_get(tree_get(report, "timing"), "against_calibration");
+  if (now) {
+    bool same = tree_get_bool(now, "same");
+    page_line(page, same ? TONE_PLAIN : TONE_BAD, "%s: it computed at %.0f%% of that speed.",
+              same ? "It ran as it was calibrated" : "It did not run as it was calibrated",
+              100 * tree_get_number(now, "speed"));
+  }
   if (tree_get(prediction, "tokens_per_second")) {
     page_line(page, TONE_PLAIN, "That is %s%.1f tokens a second.", is_bound ? "at most " : "",
               tree_get_number(prediction, "tokens_per_second"));
