@@ -29,13 +29,18 @@ Traffic node_traffic(Calc *calc, const Node *node) {
   if (node->constant || node->op->is_view || node->op->primitive == PRIMITIVE_SOURCE) {
     return traffic;
   }
+  bool gives_nothing = true;
+  for (int i = 0; i < node->results.count; i++) {
+    traffic.written[i] = shape_elements(calc, node->results.items[i]->type.shape);
+    gives_nothing = gives_nothing && size_is(traffic.written[i], 0);
+  }
+  if (gives_nothing) {
+    return traffic;
+  }
   for (int i = 0; i < node->input_count; i++) {
     if (node->inputs[i] && !value_is_number(node->inputs[i], NULL)) {
       traffic.read[i] = shape_elements(calc, node_input_shape(node, i));
     }
-  }
-  for (int i = 0; i < node->results.count; i++) {
-    traffic.written[i] = shape_elements(calc, node->results.items[i]->type.shape);
   }
   if (node->op->traffic) {
     node->op->traffic(calc, node, &traffic);

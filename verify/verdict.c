@@ -6,7 +6,7 @@
 
 // A bound is wide from this share of its element's size on.
 static const double WIDE_IN_A_GROUP = 0.1;
-// A sum that cancels to nothing is shown to be 0 if its bound is this small beside its terms.
+// A sum that all but cancels is shown to do so if its bound is this small beside its terms.
 static const double CANCELLED = 1e-3;
 
 typedef struct {
@@ -85,7 +85,8 @@ static void judge_element(Judge *j, int64_t place, int64_t index) {
   j->allowed = bound > j->allowed && isfinite(bound) ? bound : j->allowed;
 
   double size = is_float && isfinite(centre) ? fabs(centre) + j->typical : 0;
-  bool cancelled = is_float && fabs(centre) <= bound && bound <= CANCELLED * enclosure->scale;
+  bool cancelled =
+      is_float && WIDE_IN_A_GROUP * fabs(centre) <= bound && bound <= CANCELLED * enclosure->scale;
   bool underflows = !j->piled_up && isfinite(ends.low) != isfinite(ends.high);
   if (bound <= (j->piled_up ? AGREEMENT_TOLERANCE : WIDE_IN_A_GROUP) * size || cancelled) {
     j->narrow += !is_float || (isfinite(centre) && centre != 0);

@@ -193,7 +193,11 @@ static void report(const Validation *v) {
   tree_add_bool(validation, "ok", v->failures == 0);
   report_audits(&v->audit.total, validation);
   tree_add_integer(validation, "tuned_flops", tuned_flops);
-  tree_add_real(validation, "max_error", v->agreement.overall.error);
+  double max_error = 0;
+  for (int i = 0; i < v->program.graph->outputs.count; i++) {
+    max_error = fmax(max_error, v->agreement.outputs[i].verdict.error);
+  }
+  tree_add_real(validation, "max_error", max_error);
   tree_add_real(validation, "tolerance", AGREEMENT_TOLERANCE);
   report_ops(&v->audit, tree_add_list(validation, "ops"));
   Tree *groups = tree_add_list(validation, "groups"),
@@ -214,8 +218,8 @@ static void report(const Validation *v) {
   }
 }
 
-Status validate_model(Session *session, const Graph *model) {
-  Validation v = {.session = session};
+Status validate_model(Session *session, const Graph *model, const Device *device) {
+  Validation v = {.session = session, .device = device};
   if (!session_program(session, model, &v.program)) {
     return STATUS_BAD_INPUT;
   }
@@ -223,8 +227,7 @@ Status validate_model(Session *session, const Graph *model) {
   if (status != STATUS_OK && status != STATUS_CHECK_FAILED) {
     return status;
   }
-  v.device = session_device(session);
-  bool measured = v.device && measure(&v);
+  bool measured = measure(&v);
   show_progress(&v, 1, "");
   if (!measured) {
     return STATUS_BAD_INPUT;
@@ -237,5 +240,7 @@ Status validate_model(Session *session, const Graph *model) {
 }
 
 Status mode_validate(Session *session) {
-  return validate_model(session, session_model(session));
+  const Graph *model = session_model(session);
+  const Device *device = model ? session_device(session) : NULL;
+  return device ? validate_model(session, model, device) : STATUS_BAD_INPUT;
 }

@@ -16,5 +16,5 @@ bool session_program(Session *session, const Graph *model, Program *program);
 bool session_program_of(Session *session, const Graph *model, const Backward *backward,
                         Program *program);
 
-// `--validate` on a model that is already loaded.
-Status validate_model(Session *session, const Graph *model);
+// `--validate` on a model that is already loaded, and a device that is open.
+Status validate_model(Session *session, const Graph *model, const Device *device);

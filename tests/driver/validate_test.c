@@ -42,26 +42,114 @@ static Cost two_per_element(Calc *calc, const Node *node) {
   return cost_per_element(calc, node, 2);
 }
 
+static Cost with_a_mac(Calc *calc, const Node *node) {
+  Cost cost = cost_per_element(calc, node, 1);
+  cost.macs = size_of(1);
+  return cost;
+}
+
+static void reads_nothing(Calc *calc, const Node *node, Traffic *traffic) {
+  (void)calc, (void)node;
+  traffic->read[0] = size_of(0);
+}
+
+typedef struct {
+  const char *name;
+  OpDef rules;
+  const char *message;
+} Corruption;
+
+static const Corruption corruptions[] = {
+    {"FLOPs", {.cost = two_per_element}, "1,024 FLOPs, but executes 512"},
+    {"MACs", {.cost = with_a_mac}, "1 MACs, but executes 0"},
+    {"bytes", {.traffic = reads_nothing}, "2,048 bytes, but moves 4,096"},
+};
+
 static void a_corrupt_formula_fails_on_its_op(void **state) {
-  (void)state;
+  const Corruption *row = *state;
   Graph *model = test_graph(MODEL, false);
   OpDef corrupt = *op_find("relu");
-  corrupt.cost = two_per_element;
+  corrupt.cost = row->rules.cost ? row->rules.cost : corrupt.cost;
+  corrupt.traffic = row->rules.traffic;
   for (int i = 0; i < model->nodes.count; i++) {
     if (model->nodes.items[i]->op == op_find("relu")) {
       model->nodes.items[i]->op = &corrupt;
     }
   }
   Session *session = session_new();
-  assert_int_equal(validate_model(session, model), STATUS_CHECK_FAILED);
+  assert_int_equal(validate_model(session, model, session_device(session)), STATUS_CHECK_FAILED);
   assert_int_equal(session->diags->error_count, 1);
   assert_contains(test_messages(session->diags),
-                  "model.net:3:7: error: 'act' (relu, forward) is counted as 1,024 FLOPs, but "
-                  "executes 512");
+                  string_format(test_arena(),
+                                "model.net:3:7: error: 'act' (relu, forward) is counted as %s",
+                                row->message));
   assert_string_equal(report_text(session->report, "validation/ok"), "false");
   assert_string_equal(report_text(session->report, "validation/ops/0/ok"), "true");
   assert_string_equal(report_text(session->report, "validation/ops/1/ok"), "false");
   assert_contains(page_of(session), "differ on 1 of 4 ops");
+}
+
+static Device true_device;
+
+static bool launch_by_a_slow_clock(Module *module, const Launch *launches, int count,
+                                   Completion *completion, Diags *diags) {
+  bool ok = true_device.launch(module, launches, count, completion, diags);
+  double rate = launches->kernel->family == KERNEL_PROBE ? 1 : 1e-6;
+  completion->seconds *= rate;
+  for (int i = 0; completion->ends && i < count; i++) {
+    completion->ends[i] *= rate;
+  }
+  return ok;
+}
+
+static void a_group_that_is_too_fast_fails(void **state) {
+  (void)state;
+  Session *session = session_new();
+  Device *device = session_device(session);
+  true_device = *device;
+  device->launch = launch_by_a_slow_clock;
+  const Graph *model = test_graph("net n(x: f32[128, 128]) { return linear(x, 128) as fc }", false);
+  assert_int_equal(validate_model(session, model, device), STATUS_CHECK_FAILED);
+  assert_int_equal(session->diags->error_count, 1);
+  assert_string_equal(report_text(session->report, "validation/too_fast"), "[fc]");
+  assert_contains(page_of(session), "'fc' would have run faster than this machine can.");
+}
+
+static void integer_products_are_audited(void **state) {
+  (void)state;
+  const char *model = "net n(a: i32[5, 7], b: i32[7, 3]) { return a @ b }";
+  const Tree *report = run_netc_ok(model, "--validate --runs 1").report;
+  assert_string_equal(report_text(report, "validation/executed_macs"), "105"); // 5 * 7 * 3
+  assert_string_equal(report_text(report, "validation/executed_flops"), "0");
+  // 4 * (35 + 21 + 15)
+  assert_string_equal(report_text(report, "validation/executed_bytes"), "284");
+}
+
+typedef struct {
+  const char *name, *inputs, *body, *flags;
+  const char *fault; // Null if it passes.
+} Judged;
+
+static const Judged judged[] = {
+    {"underflow", "x: f32[8, 100]", "log(softmax(x * 60))", "", NULL},
+    {"a mask", "x: f32[8, 100]", "softmax(where(x > 0, x, -1e30))", "", NULL},
+    {"ties", "x: f32[64, 512]", "linear(x, 512) > 0", "", NULL},
+    {"an empty result", "x: f32[4, 4]", "linear(x[:0], 3)", "--backward", NULL},
+    {"gradients that cancel", "x: f32[4, 8, 14, 14]",
+     "x |> conv2d(32, 1) |> batch_norm() |> relu() |> conv2d(32, 3, groups=32) |> batch_norm()",
+     "--optimizer adam", NULL},
+    {"only NaNs", "x: f32[8]", "sqrt(-1 - abs(x))", "", "no finite element"},
+};
+
+static void is_judged(void **state) {
+  const Judged *row = *state;
+  const char *model =
+      string_format(test_arena(), "net n(%s) { return %s }", row->inputs, row->body);
+  Outcome outcome = run_netc(model, "--validate --runs 1 %s", row->flags);
+  assert_int_equal(outcome.status, row->fault ? STATUS_CHECK_FAILED : STATUS_OK);
+  if (row->fault) {
+    assert_contains(report_text(outcome.report, "validation/groups/0/fault"), row->fault);
+  }
 }
 
 static void every_phase_of_a_step_is_audited(void **state) {
@@ -91,10 +179,12 @@ static void a_long_sum_of_few_columns_stays_accurate(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(a_true_count_passes), cmocka_unit_test(a_corrupt_formula_fails_on_its_op),
-      cmocka_unit_test(merged_sums_count_once), cmocka_unit_test(every_phase_of_a_step_is_audited),
-
-      cmocka_unit_test(a_long_sum_of_few_columns_stays_accurate)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  const struct CMUnitTest tests[] = {cmocka_unit_test(a_true_count_passes),
+                                     cmocka_unit_test(a_group_that_is_too_fast_fails),
+                                     cmocka_unit_test(integer_products_are_audited),
+                                     cmocka_unit_test(merged_sums_count_once),
+                                     cmocka_unit_test(every_phase_of_a_step_is_audited),
+                                     cmocka_unit_test(a_long_sum_of_few_columns_stays_accurate)};
+  return cmocka_run_group_tests(tests, NULL, NULL) +
+         run_rows(a_corrupt_formula_fails_on_its_op, corruptions) + run_rows(is_judged, judged);
 }

@@ -122,9 +122,7 @@ static void show_agreement(Page *page, const Tree *validation) {
               show_faults(page, tree_get(validation, "updated_weights")) ==
           0) {
     page_line(page, TONE_PLAIN,
-              "Each of its groups agrees with the reference within rounding, at worst to %.2g of "
-              "its largest value.",
-              tree_get_number(validation, "max_error"));
+              "In each of its groups, every element agrees with the reference within rounding.");
   }
 }
 
