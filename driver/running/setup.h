@@ -20,5 +20,5 @@ bool session_program_of(Session *session, const Graph *model, const Backward *ba
 // from.
 void warn_of_random_weights(Session *session, const Weights *weights, const Graph *model);
 
-// `--validate` on a model that is already loaded.
-Status validate_model(Session *session, const Graph *model);
+// `--validate` on a model that is already loaded, and a device that is open.
+Status validate_model(Session *session, const Graph *model, const Device *device);
