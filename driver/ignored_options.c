@@ -116,10 +116,16 @@ static const char *needs_values(const Session *session) {
                                       !emits(session, EMIT_OBJ));
 }
 
-// A count has the trainable parameters.
+// A count has the trainable parameters among its totals.
 static const char *needs_learning(const Session *session) {
-  if (session->training || (session->options.mode->traits & COUNTS)) {
+  const Options *options = &session->options;
+  if (session->training) {
     return NULL;
+  }
+  if (options->mode->traits & COUNTS) {
+    bool uses_totals = session_format(session) != FORMAT_CSV || options->sweeps.count > 0 ||
+                       options->budgets.count > 0 || options->max_increases.count > 0;
+    return uses_totals ? NULL : "on CSV, which has no totals";
   }
   bool could = session->options.mode->traits & DIFFERENTIATES && !emits(session, EMIT_ONNX);
   return could ? "without --backward" : on_this_mode(session);

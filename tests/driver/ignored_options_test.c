@@ -82,7 +82,7 @@ static const Command commands[] = {
     {"m.onnx", ""},
     {"vit.json", ""},
     {"vit_b_16 -D layers=1", ""},
-    {"m.net --format csv", " -I "},
+    {"m.net --format csv", " -I --budget "},
     {"m.net --convention all", " -I "},
     {"m.net --optimizer sgd", " -I --backward "},
     {"m.net --sweep width=2,3 --format yaml", " -I "},
@@ -139,11 +139,11 @@ typedef struct {
 static const Case cases[] = {
     {"m.net --lr 0.1 --lr 0.2", WARNS("--lr has no effect on --cost")},
     {"--run m.net --freeze *", WARNS("--freeze has no effect without --backward")},
-    {"m.onnx --net a", WARNS("--net has no effect without a .net file")},
+    {"m.onnx -D batch=1 --net a", WARNS("--net has no effect without a .net file")},
     {"m.net --net m", ""},
     {"resnet18 --allow-unknown", WARNS("--allow-unknown has no effect without an ONNX model")},
     {"vit.json --data-dir .", WARNS("--data-dir has no effect without an ONNX model")},
-    {"--diff m.net m.onnx --allow-unknown --data-dir . -I lib", ""},
+    {"--diff m.net m.onnx -D batch=1 --allow-unknown --data-dir . -I lib", ""},
     {"--diff m.net m.net --convention all",
      WARNS("--convention has no effect on --diff, unless it names one")},
     {"--diff m.net m.net --device h100 --max-increase prediction.memory_needed=0", ""},
@@ -185,7 +185,8 @@ int main(void) {
       "vit.json",
       "{\"model_type\": \"vit\", \"image_size\": 8, \"patch_size\": 4, \"num_hidden_layers\": 1}");
   onnx_file_from_text("m.onnx", "input pixel_values f32[batch, 3, 8, 8]  tensor a.b.bias f32[8]\n"
-                                "y = Add(pixel_values, a.b.bias) as \"/a/b/Add\"  output y");
+                                "tensor a.b.weight f32[8]  h = Mul(pixel_values, a.b.weight)\n"
+                                "y = Add(h, a.b.bias) as \"/a/b/Add\"  output y");
   onnx_file_from_text("shaped.onnx", "input x f32[2]  input s i64[1]  y = Reshape(x, s)  output y");
   if (chdir(test_path("")) != 0) {
     return 1;
