@@ -68,6 +68,13 @@ static Datum as_truths(Evaluator *ev, const char *name, Datum value, Span span) 
 
 Datum words_as_truths(Evaluator *ev, const Statement *param, Datum value, Span span) {
   if (gives_truths(ev, param->value)) {
+    // A model may take either, so this is no error.
+    bool is_single = param->value->kind == EXPR_TRUE || param->value->kind == EXPR_FALSE;
+    if (is_single && value.kind == DATUM_LIST) {
+      diag_hint(diag_warning(ev->diags, span, "'%s' is true or false, but -D gives it a list",
+                             param->target->text),
+                "a list with any items counts as true; --sweep tries several values");
+    }
     return as_truths(ev, param->target->text, value, span);
   }
   Datum words = as_list(&value);

@@ -80,11 +80,18 @@ static void a_budget_sees_the_shape(void **state) {
   assert_int_equal(run_netc(NULL, "resnet50 --shape image=8x3x224x224 --budget macs=5G").status, 3);
 }
 
+static void a_list_for_one_bool_is_warned_of(void **state) {
+  (void)state;
+  assert_contains(run_netc_ok(BIASED("true"), "-D b=no,no").messages, "but -D gives it a list");
+  assert_string_equal(run_netc_ok(BIASED("[true]"), "-D b=no,no").messages, "");
+}
+
 int main(void) {
   test_write("vit.json", "{\"model_type\": \"vit\", \"image_size\": 32, \"num_channels\": 3}");
   test_write("sizes.net", "param n = 1\ntwice = 2 * n");
   test_write("hiding.net", "import 'sizes.net'\nn = 6");
-  const struct CMUnitTest tests[] = {cmocka_unit_test(a_budget_sees_the_shape)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(a_budget_sees_the_shape),
+                                     cmocka_unit_test(a_list_for_one_bool_is_warned_of)};
   return cmocka_run_group_tests(tests, NULL, NULL) +
          run_rows(settings_are_honoured_or_refused, cases);
 }
