@@ -185,7 +185,8 @@ static Val vector_sine(Emitter *e, ScalarOp scalar, Val x) {
       bits_as(e, DTYPE_F32, LLVMBuildXor(e->builder, bits_as(e, DTYPE_I32, sine), sign, ""));
   Val large = op_number(e, SCALAR_GREATER, op(e, SCALAR_ABS, x, x), 0x1p23);
   Branch rare = branch_begin(e, emit_any_lane(e, large), &result, 1);
-  result = emit_scalar(e, scalar, DTYPE_F32, &x);
+  // The other lanes keep their bits, since they may belong to other samples.
+  result = emit_select(e, large, emit_scalar(e, scalar, DTYPE_F32, &x), result);
   branch_end(e, &rare);
   return result;
 }
