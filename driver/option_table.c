@@ -114,6 +114,8 @@ const Choice emit_choices[] = {{"ir", EMIT_IR},     {"plan", EMIT_PLAN}, {"llvm"
                                {"asm", EMIT_ASM},   {"ptx", EMIT_PTX},   {"dot", EMIT_DOT},
                                {"onnx", EMIT_ONNX}, {"obj", EMIT_OBJ},   {0}};
 const Choice target_choices[] = {{"cpu", TARGET_CPU}, {"cuda", TARGET_CUDA}, {0}};
+const Choice math_choices[] = {
+    {"exact", MATH_EXACT}, {"standard", MATH_STANDARD}, {"fast", MATH_FAST}, {0}};
 // A convention is found by its name.
 static const Choice convention_choices[] = {{.name = "fvcore"},
                                             {.name = "tensorflow"},
@@ -195,6 +197,8 @@ static const Option run_options[] = {
     {"--target", "NAME", "Run on the CPU, or on an NVIDIA GPU.",
      SETS(OPTION_STRING, target, .traits = CAN_USE_A_GPU, .choices = target_choices)},
     {"--cpu", "NAME", "Generate code for this CPU.", SETS(OPTION_STRING, cpu, .traits = COMPILES)},
+    {"--math", "LEVEL", "Allow fewer multiplications. With fast, samples mix.",
+     SETS(OPTION_STRING, math, .traits = COMPILES | COUNTS, .choices = math_choices)},
     {"--plain", NULL, "Use the reference loops in place of the tuned code.",
      SETS(OPTION_FLAG, plain, .traits = CAN_BE_PLAIN)},
     {"--runs", "N", "Time N runs.", SETS(OPTION_POSITIVE, runs, .traits = TIMES, .most = 1000000)},

@@ -294,6 +294,10 @@ bool options_want_gpu(const Options *options) {
          choice_value(emit_choices, options->emit) == EMIT_PTX;
 }
 
+Math options_math(const Options *options) {
+  return options->math ? choice_value(math_choices, options->math) : MATH_STANDARD;
+}
+
 static bool check_target(const Options *options, Diags *diags) {
   int emit = choice_value(emit_choices, options->emit);
   bool shows_code = emit == EMIT_PLAN || emit == EMIT_LLVM || emit == EMIT_ASM || emit == EMIT_PTX;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frontend/model.h"
+#include "plan/cpu.h"
 
 typedef struct {
   const struct Mode *mode; // Null until one is named.
@@ -21,7 +22,7 @@ typedef struct {
   bool explain, write_depfile;
 
   // Running
-  const char *emit, *weights, *target, *cpu, *trace;
+  const char *emit, *weights, *target, *cpu, *math, *trace;
   bool plain;
   DefineList inputs;
   StringList outputs;
@@ -106,6 +107,7 @@ bool options_suit_mode(const Options *options, const struct Mode *mode, Diags *d
 
 // By --target, or by --emit ptx.
 bool options_want_gpu(const Options *options);
+Math options_math(const Options *options);
 bool option_suits(const Option *option, const struct Mode *mode);
 
 // -1 for null, and for a name that is not among them.
@@ -124,4 +126,4 @@ typedef enum {
 } EmitKind;
 enum { TARGET_CPU, TARGET_CUDA };
 extern const Choice format_choices[], loss_choices[], optimizer_choices[], emit_choices[],
-    target_choices[];
+    target_choices[], math_choices[];

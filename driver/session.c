@@ -12,6 +12,7 @@ bool session_cpu(Session *session, Cpu *cpu) {
   if (options->threads > 0) {
     cpu->threads = (int)options->threads;
   }
+  cpu->math = options_math(options);
   return true;
 }
 

@@ -90,7 +90,7 @@ typedef struct {
   size_t bytes;
 } NetcTensor;
 
-/* Generates code for the loaded model, under --weights, --seed, --threads and --cpu. */
+/* Generates code for the loaded model, under --weights, --seed, --threads, --cpu and --math. */
 NetcStatus netc_compile(Netc *netc);
 /* Null past the last one, and before netc_compile. Inputs start as zeros: write to their data. */
 const NetcTensor *netc_input(const Netc *netc, int index);

@@ -17,41 +17,47 @@
 
 // Cache sizes are those of a typical part.
 static const Cpu known_cpus[] = {
-    {"x86-64", X86, SSE, 32 * KIB, 256 * KIB, 8 * MIB, 0},
-    {"x86-64-v2", X86, SSE, 32 * KIB, 256 * KIB, 8 * MIB, 0},
-    {"x86-64-v3", X86, AVX2, 32 * KIB, 256 * KIB, 8 * MIB, 0},
-    {"x86-64-v4", X86, AVX512, 32 * KIB, MIB, 16 * MIB, 0},
-    {"sandybridge", X86, AVX, 32 * KIB, 256 * KIB, 8 * MIB, 0},
-    {"haswell", X86, AVX2, 32 * KIB, 256 * KIB, 8 * MIB, 0},
-    {"skylake", X86, AVX2, 32 * KIB, 256 * KIB, 8 * MIB, 0},
-    {"alderlake", X86, AVX2, 48 * KIB, 1280 * KIB, 24 * MIB, 0},
-    {"skylake-avx512", X86, AVX512, 32 * KIB, MIB, 32 * MIB, 0},
-    {"cascadelake", X86, AVX512, 32 * KIB, MIB, 32 * MIB, 0},
-    {"icelake-server", X86, AVX512, 48 * KIB, 1280 * KIB, 48 * MIB, 0},
-    {"sapphirerapids", X86, AVX512, 48 * KIB, 2 * MIB, 96 * MIB, 0},
-    {"znver2", X86, AVX2, 32 * KIB, 512 * KIB, 16 * MIB, 0},
-    {"znver3", X86, AVX2, 32 * KIB, 512 * KIB, 32 * MIB, 0},
-    {"znver4", X86, AVX512, 32 * KIB, MIB, 32 * MIB, 0},
-    {"cortex-a72", ARM, NEON, 32 * KIB, 256 * KIB, MIB, 0},
-    {"cortex-a76", ARM, NEON, 64 * KIB, 512 * KIB, 2 * MIB, 0},
-    {"neoverse-n1", ARM, NEON, 64 * KIB, MIB, 32 * MIB, 0},
-    {"neoverse-v1", ARM, NEON, 64 * KIB, MIB, 32 * MIB, 0},
-    {"neoverse-n2", ARM, NEON, 64 * KIB, MIB, 32 * MIB, 0},
-    {"apple-m1", ARM, NEON, 128 * KIB, 3 * MIB, 12 * MIB, 0},
+    {"x86-64", X86, SSE, 32 * KIB, 256 * KIB, 8 * MIB, 0, 0},
+    {"x86-64-v2", X86, SSE, 32 * KIB, 256 * KIB, 8 * MIB, 0, 0},
+    {"x86-64-v3", X86, AVX2, 32 * KIB, 256 * KIB, 8 * MIB, 0, 0},
+    {"x86-64-v4", X86, AVX512, 32 * KIB, MIB, 16 * MIB, 0, 0},
+    {"sandybridge", X86, AVX, 32 * KIB, 256 * KIB, 8 * MIB, 0, 0},
+    {"haswell", X86, AVX2, 32 * KIB, 256 * KIB, 8 * MIB, 0, 0},
+    {"skylake", X86, AVX2, 32 * KIB, 256 * KIB, 8 * MIB, 0, 0},
+    {"alderlake", X86, AVX2, 48 * KIB, 1280 * KIB, 24 * MIB, 0, 0},
+    {"skylake-avx512", X86, AVX512, 32 * KIB, MIB, 32 * MIB, 0, 0},
+    {"cascadelake", X86, AVX512, 32 * KIB, MIB, 32 * MIB, 0, 0},
+    {"icelake-server", X86, AVX512, 48 * KIB, 1280 * KIB, 48 * MIB, 0, 0},
+    {"sapphirerapids", X86, AVX512, 48 * KIB, 2 * MIB, 96 * MIB, 0, 0},
+    {"znver2", X86, AVX2, 32 * KIB, 512 * KIB, 16 * MIB, 0, 0},
+    {"znver3", X86, AVX2, 32 * KIB, 512 * KIB, 32 * MIB, 0, 0},
+    {"znver4", X86, AVX512, 32 * KIB, MIB, 32 * MIB, 0, 0},
+    {"cortex-a72", ARM, NEON, 32 * KIB, 256 * KIB, MIB, 0, 0},
+    {"cortex-a76", ARM, NEON, 64 * KIB, 512 * KIB, 2 * MIB, 0, 0},
+    {"neoverse-n1", ARM, NEON, 64 * KIB, MIB, 32 * MIB, 0, 0},
+    {"neoverse-v1", ARM, NEON, 64 * KIB, MIB, 32 * MIB, 0, 0},
+    {"neoverse-n2", ARM, NEON, 64 * KIB, MIB, 32 * MIB, 0, 0},
+    {"apple-m1", ARM, NEON, 128 * KIB, 3 * MIB, 12 * MIB, 0, 0},
 };
+
+const char *math_name(Math math) {
+  static const char *const names[] = {
+      [MATH_STANDARD] = "standard", [MATH_EXACT] = "exact", [MATH_FAST] = "fast"};
+  return names[math];
+}
 
 static Cpu host_instructions(void) {
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl")) {
-    return (Cpu){"", "", AVX512, 0, 0, 0, 0};
+    return (Cpu){"", "", AVX512, 0, 0, 0, 0, 0};
   }
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    return (Cpu){"", "", AVX2, 0, 0, 0, 0};
+    return (Cpu){"", "", AVX2, 0, 0, 0, 0, 0};
   }
-  return __builtin_cpu_supports("avx") ? (Cpu){"", "", AVX, 0, 0, 0, 0}
-                                       : (Cpu){"", "", SSE, 0, 0, 0, 0};
+  return __builtin_cpu_supports("avx") ? (Cpu){"", "", AVX, 0, 0, 0, 0, 0}
+                                       : (Cpu){"", "", SSE, 0, 0, 0, 0, 0};
 #else
-  return (Cpu){"", "", NEON, 0, 0, 0, 0};
+  return (Cpu){"", "", NEON, 0, 0, 0, 0, 0};
 #endif
 }
 

@@ -38,10 +38,11 @@ PriceList calibrated_prices(const Analysis *analysis, const DeviceFile *device, 
 }
 
 double *calibrated_seconds(const Analysis *analysis, const DeviceFile *device,
-                           const PriceList *prices) {
+                           const PriceList *prices, Math math) {
   const Graph *model = analysis->model, *graph = analysis->step ? analysis->step : model;
   Cpu cpu = device->cpu;
   cpu.threads = prices->threads;
+  cpu.math = math;
   Arena *scratch = arena_child(analysis->calc->arena);
   const Plan *plan = plan_graph(scratch, graph, &target_cpu, &cpu, analysis->request.diags,
                                 analysis->request.limits);

@@ -84,7 +84,8 @@ static double token_count(const Graph *model) {
   return takes_ids ? (double)shape_element_count(input->type.shape) : 0;
 }
 
-const Prediction *predict(const Analysis *analysis, const DeviceFile *device, int threads) {
+const Prediction *predict(const Analysis *analysis, const DeviceFile *device, int threads,
+                          Math math) {
   Arena *arena = analysis->calc->arena;
   bool calibrated = device->price_lists.count > 0;
   DType dtype = calibrated ? DTYPE_F32 : working_dtype(analysis);
@@ -95,6 +96,7 @@ const Prediction *predict(const Analysis *analysis, const DeviceFile *device, in
   Prediction *prediction = NEW(arena, Prediction);
   *prediction = (Prediction){.device = device,
                              .dtype = dtype,
+                             .math = math,
                              .peak = device->peak[dtype],
                              .bandwidth = device->bandwidth};
   int nodes = analysis->model->nodes.count;
@@ -104,7 +106,7 @@ const Prediction *predict(const Analysis *analysis, const DeviceFile *device, in
     prediction->threads = prices.threads;
     prediction->peak = prices.peak;
     prediction->bandwidth = prices.bandwidth;
-    planned = calibrated_seconds(analysis, device, &prices);
+    planned = calibrated_seconds(analysis, device, &prices, math);
     if (!planned) {
       return NULL;
     }

@@ -15,6 +15,7 @@ typedef struct {
   const DeviceFile *device;
   DType dtype;                // Whose peak rate applies.
   int threads;                // Of a calibrated device; else 0.
+  Math math;                  // Of the plan that a calibrated device priced.
   double peak, bandwidth;     // Operations and bytes per second.
   RowTime *rows[PHASE_COUNT]; // As in the ledgers. The phases of the loss have none.
   double seconds, operations;
@@ -24,7 +25,8 @@ typedef struct {
 } Prediction;
 
 // With 0 threads, a calibrated device has the most that were measured. Null after an error.
-const Prediction *predict(const Analysis *analysis, const DeviceFile *device, int threads);
+const Prediction *predict(const Analysis *analysis, const DeviceFile *device, int threads,
+                          Math math);
 
 // The parts of `predict` for a calibrated device.
 PriceList calibrated_prices(const Analysis *analysis, const DeviceFile *device, int threads);
@@ -32,4 +34,4 @@ PriceList calibrated_prices(const Analysis *analysis, const DeviceFile *device, 
 // nodes in each phase, at [phase * model->nodes.count + id]. A fused group's time goes to its first
 // op. Null after an error.
 double *calibrated_seconds(const Analysis *analysis, const DeviceFile *device,
-                           const PriceList *prices);
+                           const PriceList *prices, Math math);

@@ -10,6 +10,9 @@
 // For the timed runs of all nets at all numbers of threads. Compiling takes about as long again.
 static const double measuring_seconds = 10;
 
+// Between them, these use every kernel on layers of every size.
+static const Math measured_maths[] = {MATH_EXACT, MATH_FAST};
+
 typedef struct {
   Session *session;
   const Source *source;
@@ -64,7 +67,7 @@ static bool measure_prices(Calibration *c, int threads, DeviceFile *file) {
   Session *session = c->session;
   Cpu cpu = file->cpu;
   cpu.threads = threads;
-  const Device *device = host_open(session->arena, &cpu, session->diags);
+  Device *device = host_open(session->arena, &cpu, session->diags);
   Profile profile;
   if (!device || !profile_begin(session, device, &profile)) {
     return false;
@@ -75,8 +78,9 @@ static bool measure_prices(Calibration *c, int threads, DeviceFile *file) {
   }
   PriceList prices = {.threads = threads, .bandwidth = profile.bandwidth};
   Measurements measurements = {0};
-  for (int i = 0; i < c->nets.count; i++) {
-    if (!measure_net(c, c->nets.items[i], &profile, &prices, &measurements)) {
+  for (int i = 0; i < c->nets.count * COUNT_OF(measured_maths); i++) {
+    device->cpu.math = measured_maths[i / c->nets.count];
+    if (!measure_net(c, c->nets.items[i % c->nets.count], &profile, &prices, &measurements)) {
       return false;
     }
   }
@@ -100,7 +104,7 @@ Status mode_calibrate(Session *session) {
     return STATUS_BAD_INPUT;
   }
   bool one_thread_too = options->threads == 0 && file.cpu.threads > 1;
-  c.jobs = c.nets.count * (1 + one_thread_too);
+  c.jobs = c.nets.count * COUNT_OF(measured_maths) * (1 + one_thread_too);
   if ((one_thread_too && !measure_prices(&c, 1, &file)) ||
       !measure_prices(&c, file.cpu.threads, &file)) {
     return STATUS_BAD_INPUT;

@@ -204,6 +204,7 @@ static void report(const Contest *contest, bool equal) {
   tree_add_bool(comparison, "equal", equal);
   tree_add_string(comparison, "cpu", contest->device->name);
   tree_add_integer(comparison, "threads", contest->device->cpu.threads);
+  tree_add_string(comparison, "math", math_name(contest->device->cpu.math));
   tree_add_integer(comparison, "runs", contest->rounds);
   Tree *rows = tree_add_list(comparison, "variants");
   for (int i = 0; i < contest->count; i++) {

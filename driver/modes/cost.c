@@ -40,7 +40,8 @@ static Status fill_report(Session *session, const CostOptions *options, const Gr
   const Analysis *analysis = analyse(scratch, &request);
   const Prediction *prediction =
       analysis && options->device
-          ? predict(analysis, options->device, (int)session->options.threads)
+          ? predict(analysis, options->device, (int)session->options.threads,
+                    options_math(&session->options))
           : NULL;
   bool ok = analysis && (prediction || !options->device) &&
             report_add_cost(report, analysis, prediction, options->all_conventions);

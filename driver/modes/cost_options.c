@@ -93,6 +93,16 @@ static Status read_device(Session *session, const DeviceFile **device) {
   return *device ? STATUS_OK : STATUS_BAD_INPUT;
 }
 
+static void warn_of_idle_math(Session *session, const DeviceFile *device) {
+  const Options *options = &session->options;
+  bool plans_code = !options->mode || (options->mode->traits & COMPILES) ||
+                    (device && device->price_lists.count > 0);
+  if (options->math && !plans_code) {
+    diag_note(session->diags, NOWHERE,
+              "--math changes no count, only the time that a calibrated --device predicts");
+  }
+}
+
 Status cost_options_read(Session *session, CostOptions *options) {
   const Options *given = &session->options;
   *options = (CostOptions){
@@ -108,5 +118,9 @@ Status cost_options_read(Session *session, CostOptions *options) {
   for (int i = 0; i < given->budgets.count && status == STATUS_OK; i++) {
     status = read_budget(session, given->budgets.items[i], &options->budgets);
   }
-  return status == STATUS_OK && given->device ? read_device(session, &options->device) : status;
+  status = status == STATUS_OK && given->device ? read_device(session, &options->device) : status;
+  if (status == STATUS_OK) {
+    warn_of_idle_math(session, options->device);
+  }
+  return status;
 }

@@ -57,6 +57,7 @@ Status mode_run(Session *session) {
   }
   tree_add_integer(session->report, "schema", 1);
   tree_add_string(session->report, "net", program.model->name);
+  tree_add_string(session->report, "math", math_name(instance.plan->cpu.math));
   const Tensor *outputs = instance_outputs(&instance);
   Tree *results = tree_add_list(session->report, "results");
   for (int i = 0; i < graph->outputs.count; i++) {

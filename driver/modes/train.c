@@ -219,6 +219,7 @@ static void add_results(const Training *training, Tree *section) {
     tree_add_real(epochs, NULL, trainer->epoch_losses.items[i]);
   }
   tree_add_integer(section, "threads", training->instance.plan->cpu.threads);
+  tree_add_string(section, "math", math_name(training->instance.plan->cpu.math));
   tree_add_real(section, "compile_ms", 1e3 * training->instance.compile_seconds);
   tree_add_real(section, "seconds", trainer->seconds);
   add_phases(training, section);

@@ -113,6 +113,7 @@ void profile_report(const Program *program, const Instance *instance, const Prof
   Tree *timing = tree_add_map(report, "timing");
   tree_add_string(timing, "cpu", profile->device->name);
   tree_add_integer(timing, "threads", profile->device->cpu.threads);
+  tree_add_string(timing, "math", math_name(instance->plan->cpu.math));
   tree_add_integer(timing, "runs", profile->timing.runs);
   tree_add_real(timing, "compile_ms", 1e3 * instance->compile_seconds);
   tree_add_real(timing, "median_ms", 1e3 * whole->median);

@@ -23,6 +23,7 @@ void report_add_prediction(Tree *report, const Prediction *prediction) {
   tree_add_string(section, "dtype", dtype_name(prediction->dtype));
   if (prediction->threads > 0) {
     tree_add_integer(section, "threads", prediction->threads);
+    tree_add_string(section, "math", math_name(prediction->math));
   }
   add_rounded(section, "ms", 1e3 * prediction->seconds);
   add_rounded(section, "compute_ms", 1e3 * prediction->operations / prediction->peak);

@@ -33,6 +33,7 @@ static void takes_the_cheaper_split(void **state) {
   Cpu cpu;
   assert_true(cpu_named("znver3", &cpu, test_diags()));
   cpu.threads = 2;
+  cpu.math = MATH_FAST;
   const char *source =
       string_format(test_arena(), "net m(x: %s) { return %s }", row->input, row->body);
   const Plan *plan = plan_graph(test_arena(), test_graph(source, false), &target_cpu, &cpu,

@@ -92,6 +92,7 @@ static void calibrate_writes_a_file_that_predicts(void **state) {
   Outcome outcome = run_netc_ok(NULL, "resnet18 --device %s", path);
   assert_string_equal(report_text(outcome.report, "prediction/kind"), "calibrated");
   assert_contains(test_read(path), "depthwise");
+  assert_contains(test_read(path), "strassen");
 }
 
 static void shipped_devices_load_and_cite_sources(void **state) {

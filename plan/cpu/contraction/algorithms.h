@@ -141,7 +141,8 @@ void plan_depthwise(Plan *plan, const Convolution *convolution);
 // Plans as many of the first links as one step can take, perhaps none, and gives their number.
 int try_chain(Plan *plan, Convolution *links, int count);
 
-// winograd.c and strassen.c. Each gives false where it is not the best choice.
+// winograd.c and strassen.c. Each gives false where it is not the best choice, or where the plan's
+// Math rules it out.
 
 bool try_winograd(Plan *plan, const Convolution *convolution);
 bool try_winograd_gradient(Plan *plan, const Convolution *gradient);

@@ -2,6 +2,7 @@
 //
 // A matrix is seen as an image: a row of pixels for each of its rows, cut into 2 or 4 parts that
 // are the pixels' channels. A patch is as many rows high, so it holds a piece of every quadrant.
+// Those rows may belong to different samples.
 #include "plan/cpu/contraction/algorithms.h"
 
 // Cycles to take one vector of one point through the additions.
@@ -111,8 +112,8 @@ static void view_through(Placed *tensor, int slot, Axis a, Axis b, Axis c, Axis 
 
 bool try_strassen(Plan *plan, Product *product, Operands *operands) {
   const Axis *rows = &product->rows.axes[0], *depth = &product->depth.axes[0];
-  if (product->batches.rank != 0 || product->rows.rank != 1 || product->depth.rank != 1 ||
-      depth->strides[SLOT_A] != 1 || depth->strides[SLOT_B] == 0 ||
+  if (plan->cpu.math != MATH_FAST || product->batches.rank != 0 || product->rows.rank != 1 ||
+      product->depth.rank != 1 || depth->strides[SLOT_A] != 1 || depth->strides[SLOT_B] == 0 ||
       product->columns.strides[SLOT_A] != 0 || product->columns.strides[SLOT_RESULT] != 1) {
     return false;
   }

@@ -58,7 +58,8 @@ static bool choose_scheme(const Cpu *cpu, const Convolution *convolution, const 
 bool try_winograd(Plan *plan, const Convolution *convolution) {
   const Placed *slots = convolution->operands.slots;
   Scheme scheme;
-  if (!choose_scheme(&plan->cpu, convolution, &slots[SLOT_B], &slots[SLOT_RESULT], &scheme)) {
+  if (plan->cpu.math == MATH_EXACT ||
+      !choose_scheme(&plan->cpu, convolution, &slots[SLOT_B], &slots[SLOT_RESULT], &scheme)) {
     return false;
   }
   plan_transformed_product(plan, convolution->operands, &scheme);
@@ -84,13 +85,14 @@ static Placed spread_image(Plan *plan, Placed image, const Placed *map, const Sc
 }
 
 // The forward algorithm, run backwards: the feature map is spread by the transpose of the matrix
-// that collected it, and the filter is collected by the transpose of the one that spread it.
+// that collected it, and the filter is collected by the transpose of the one that spread it. That
+// mixes the taps, so one whose gradient is exactly zero gets the rounding errors of the others.
 bool try_winograd_gradient(Plan *plan, const Convolution *gradient) {
   Operands operands = gradient->operands;
   const Placed *filter = &operands.slots[SLOT_RESULT], *map = &operands.slots[SLOT_B];
   Scheme forward;
   // The input channels are the columns of the product, so they have to fill a tile.
-  if (filter->dims[1] < 2 * (int64_t)plan->cpu.lanes ||
+  if (plan->cpu.math != MATH_FAST || filter->dims[1] < 2 * (int64_t)plan->cpu.lanes ||
       !choose_scheme(&plan->cpu, gradient, filter, map, &forward)) {
     return false;
   }

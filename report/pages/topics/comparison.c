@@ -32,8 +32,8 @@ void section_comparison(Page *page, const Tree *report) {
   for (const Tree *variant = first; variant; variant = variant->next) {
     fastest_ms = fmin(fastest_ms, total_ms(variant));
   }
-  page_heading(page, "Comparison on %s, %.0f thread%s", tree_get_string(comparison, "cpu"), threads,
-               threads == 1 ? "" : "s");
+  page_heading(page, "Comparison on %s, %.0f thread%s, %s math", tree_get_string(comparison, "cpu"),
+               threads, threads == 1 ? "" : "s", tree_get_string(comparison, "math"));
   Table *table = table_new(page);
   table_column(table, "rank", COLUMN_NUMBER);
   table_column(table, "variant", COLUMN_NAME);

@@ -90,8 +90,9 @@ static void show_time(Page *page, const Tree *report, bool is_bound, double memo
     page_line(page, TONE_STRONG, "Lower bound: %s, op by op at the data sheet's rates.",
               duration_text(arena, ms));
   } else {
-    page_line(page, TONE_STRONG, "Predicted: %s on %s thread(s).", duration_text(arena, ms),
-              tree_text(arena, tree_get(prediction, "threads")));
+    page_line(page, TONE_STRONG, "Predicted: %s on %s thread(s), with %s math.",
+              duration_text(arena, ms), tree_text(arena, tree_get(prediction, "threads")),
+              tree_get_string(prediction, "math"));
   }
   if (measured > 0) {
     page_line(page, TONE_PLAIN, "Measured here: %s. The %s is %+.1f%% from that.",

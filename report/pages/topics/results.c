@@ -35,4 +35,5 @@ void section_results(Page *page, const Tree *report) {
     table_cell(table, string_join(arena, first.items, first.count, ", "));
   }
   page_table(page, table);
+  page_line(page, TONE_FAINT, "Computed with %s math.", tree_get_string(report, "math"));
 }

@@ -143,8 +143,8 @@ static void show_whole(Page *page, const Tree *timing) {
   double peak = tree_get_number(timing, "peak_gflops");
   double counted = tree_get_number(timing, "gflops");
   double executed = tree_get_number(timing, "executed_gflops");
-  page_heading(page, "Time on %s, %.0f thread%s", tree_get_string(timing, "cpu"), threads,
-               threads == 1 ? "" : "s");
+  page_heading(page, "Time on %s, %.0f thread%s, %s math", tree_get_string(timing, "cpu"), threads,
+               threads == 1 ? "" : "s", tree_get_string(timing, "math"));
   page_line(page, TONE_STRONG, "%s, the median of %.0f run%s (fastest %s, middle half %s to %s)",
             duration_at(page, timing, "median_ms"), runs, runs == 1 ? "" : "s",
             duration_at(page, timing, "min_ms"), duration_at(page, timing, "lower_quartile_ms"),
