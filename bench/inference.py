@@ -41,6 +41,7 @@ def race(setting: Setting, model: Path, threads: int) -> dict[str, Result]:
     given = str(model), random_inputs(setting, model), threads
     contestants = {
         "netc": partial(open_netc, *given, setting.library),
+        "netc, --math fast": partial(open_netc, *given, setting.library, "fast"),
         "ONNX Runtime": partial(open_onnxruntime, *given),
         "OpenVINO": partial(open_openvino, *given),
     }
@@ -56,12 +57,16 @@ def difference(output: Array, reference: Array) -> float:
     return float(np.abs(output - reference).max() / np.abs(reference).max())
 
 
+def least_mean_speedup() -> float:
+    return 1.25 if "avx512f" in Path("/proc/cpuinfo").read_text().split() else 1.4
+
+
 def run(setting: Setting) -> bool:
+    times = "netc", "netc, fast", "ONNX Runtime", "OpenVINO"
     heading(
-        "Inference, in ms",
-        ("Model", "Threads", "netc", "ONNX Runtime", "OpenVINO", "Speed-up", "Counted FLOPs / peak", "Difference"),
+        "Inference, in ms", ("Model", "Threads", *times, "Speed-up", "With fast", "Counted FLOPs / peak", "Difference")
     )
-    speedups: dict[int, list[float]] = {threads: [] for threads in setting.threads}
+    speedups: dict[int, list[tuple[float, float]]] = {threads: [] for threads in setting.threads}
     differences = []
     for name, batch in SUITE:
         label = name if batch == 1 else f"{name}, batch {batch}"
@@ -70,16 +75,22 @@ def run(setting: Setting) -> bool:
         model = setting.export(name, "-D", f"batch={batch}")
         flops = setting.report(name, "-D", f"batch={batch}")["total"]["flops"]
         for threads in setting.threads:
-            netc, *peers = race(setting, model, threads).values()
-            speedup = min(peer.ms for peer in peers) / netc.ms
-            speedups[threads].append(speedup)
-            differences.append(max(difference(netc.output, peer.output) for peer in peers))
+            netc, fast, *peers = race(setting, model, threads).values()
+            peer_ms = min(peer.ms for peer in peers)
+            speedups[threads].append((peer_ms / netc.ms, peer_ms / fast.ms))
+            differences.append(max(difference(own.output, peer.output) for own in (netc, fast) for peer in peers))
             share = flops / netc.ms / 1e6 / peak_gflops(setting, threads)
-            times = (f"{result.ms:.1f}" for result in (netc, *peers))
-            row(label, threads, *times, f"{speedup:.2f}", f"{share:.0%}", f"{differences[-1]:.0e}")
+            cells = [f"{result.ms:.1f}" for result in (netc, fast, *peers)]
+            cells += [f"{ratio:.2f}" for ratio in speedups[threads][-1]]
+            row(label, threads, *cells, f"{share:.0%}", f"{differences[-1]:.0e}")
     met = verdict(f"outputs agree within {TOLERANCE:g}", all(each <= TOLERANCE for each in differences))
-    for threads, ratios in speedups.items():
+    target = least_mean_speedup()
+    for threads, pairs in speedups.items():
+        ratios, fast_ratios = zip(*pairs, strict=True)
         mean = statistics.geometric_mean(ratios)
-        claim = f"on {threads} thread(s), a mean speed-up of 1.15 ({mean:.2f}) and none under 0.95 ({min(ratios):.2f})"
-        met &= verdict(claim, mean >= 1.15 and min(ratios) >= 0.95)
+        claim = (
+            f"on {threads} thread(s), a mean speed-up of {target} ({mean:.2f}) and none under 1 ({min(ratios):.2f}); "
+            f"--math fast gives {statistics.geometric_mean(fast_ratios):.2f} and {min(fast_ratios):.2f}"
+        )
+        met &= verdict(claim, mean >= target and min(ratios) >= 1)
     return met

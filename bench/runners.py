@@ -32,7 +32,7 @@ class NetcTensor(ctypes.Structure):
         return np.frombuffer(memory, NUMPY_TYPES[self.dtype.decode()]).reshape(self.shape[: self.rank])
 
 
-def open_netc(model: str, inputs: Sequence[Array], threads: int, library: str) -> Run:
+def open_netc(model: str, inputs: Sequence[Array], threads: int, library: str, level: str = "standard") -> Run:
     api = ctypes.CDLL(library)
     api.netc_new.restype = ctypes.c_void_p
     api.netc_messages.restype = ctypes.c_char_p
@@ -44,6 +44,7 @@ def open_netc(model: str, inputs: Sequence[Array], threads: int, library: str) -
             raise RuntimeError(api.netc_messages(netc).decode())
 
     check(api.netc_set_option(netc, b"--threads", str(threads).encode()))
+    check(api.netc_set_option(netc, b"--math", level.encode()))
     check(api.netc_load(netc, model.encode()))
     check(api.netc_compile(netc))
     for index, values in enumerate(inputs):
@@ -106,11 +107,12 @@ def open_torch_step(batch: int, threads: int, channels_last: bool) -> Run:
     return step
 
 
-def open_netc_step(batch: int, threads: int, library: str) -> Run:
+def open_netc_step(batch: int, threads: int, library: str, level: str) -> Run:
     api = ctypes.CDLL(library)
     api.netc_new.restype = ctypes.c_void_p
     netc = ctypes.c_void_p(api.netc_new())
     options = {"-D": f"batch={batch}", "--threads": threads, "--optimizer": "sgd", "--lr": 1e-3, "--steps": 1}
+    options["--math"] = level
     statuses = [api.netc_set_option(netc, name.encode(), str(value).encode()) for name, value in options.items()]
     statuses.append(api.netc_load(netc, b"resnet18"))
     loss = ctypes.c_double(math.nan)
