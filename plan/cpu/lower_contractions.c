@@ -7,54 +7,68 @@
 #include "plan/cpu/contraction/contraction.h"
 #include "plan/fusion/terms.h"
 
+// A formula whose operand i is `extras[i - 1]`.
+typedef struct {
+  Formula *formula;
+  Placed *extras;
+} Epilogue;
+
+static int load_extra(void *context, Placed tensor) {
+  const Epilogue *epilogue = context;
+  Formula *formula = epilogue->formula;
+  int operand = 1;
+  while (operand < formula->operand_count &&
+         !layout_equal(&epilogue->extras[operand - 1], &tensor)) {
+    operand++;
+  }
+  epilogue->extras[operand - 1] = tensor;
+  formula->operand_count += operand == formula->operand_count;
+  return terms_add((Terms){formula->terms, &formula->term_count},
+                   (Term){.kind = TERM_OPERAND, .dtype = tensor.dtype, .arguments = {operand}});
+}
+
 // With the given shape, and a stride of 0 or 1 along the vector axis.
-static Placed place_extra(Planner *planner, const Value *value, Shape shape, int vector_axis) {
-  Placed tensor = place_of(planner, value);
+static Placed arrange_extra(Planner *planner, Placed tensor, Shape shape, int vector_axis) {
   int axis = vector_axis - (shape.rank - tensor.rank);
   if (axis >= 0 && tensor.dims[axis] > 1 && tensor.strides[axis] != 0 &&
       tensor.strides[axis] != 1) {
-    tensor =
-        reordered_copy(planner, &tensor, value->type.shape, order_with_fastest(tensor.rank, axis));
+    for (int i = 0; i < tensor.rank; i++) {
+      tensor.dims[i] = tensor.strides[i] == 0 ? 1 : tensor.dims[i]; // Repeats are not copied.
+    }
+    Shape own = shape_from_ints(planner->arena, (Ints){tensor.rank, tensor.dims});
+    tensor = reordered_copy(planner, &tensor, own, order_with_fastest(tensor.rank, axis));
   }
   return layout_broadcast(&tensor, shape);
 }
 
-// `operands` holds the value of each of the formula's operands so far.
-static int operand_term(Formula *formula, const Value **operands, const Value *value) {
-  Term term;
-  if (!value_as_term(value, &term)) {
-    int operand = 0;
-    while (operand < formula->operand_count && operands[operand] != value) {
-      operand++;
-    }
-    operands[operand] = value;
-    formula->operand_count += operand == formula->operand_count;
-    term = (Term){.kind = TERM_OPERAND, .dtype = value->type.dtype, .arguments = {operand}};
-  }
-  return terms_add((Terms){formula->terms, &formula->term_count}, term);
-}
-
 void lower_epilogue(Planner *planner, const Node *const *nodes, int count, int vector_axis,
                     Formula *formula, Placed *extras) {
-  const Value *operands[MAX_FORMULA_OPERANDS] = {node_result(nodes[0])};
+  const Value *sum = node_result(nodes[0]);
   formula->operand_count = 1;
+  Reader reader = {
+      {formula->terms, &formula->term_count}, load_extra, &(Epilogue){formula, extras}};
   FusedGroup *const *of_node = planner->fusion.of_node;
   int last = NO_TERM;
   for (int n = 1; n < count; n++) {
     int terms[3];
     for (int i = 0; i < nodes[n]->input_count; i++) {
       const Value *value = nodes[n]->inputs[i];
-      bool computed = value != operands[0] && of_node[value->node->id] == of_node[nodes[0]->id];
-      terms[i] = computed ? planner->terms[value->id] : operand_term(formula, operands, value);
+      if (value == sum) {
+        terms[i] = terms_add(reader.terms, (Term){.kind = TERM_OPERAND, .dtype = sum->type.dtype});
+      } else if (of_node[value->node->id] == of_node[nodes[0]->id]) {
+        terms[i] = planner->terms[value->id];
+      } else {
+        terms[i] = read_value(planner, &reader, value);
+      }
     }
-    last = terms_add_map((Terms){formula->terms, &formula->term_count}, nodes[n], terms);
+    last = terms_add_map(reader.terms, nodes[n], terms);
     planner->terms[node_result(nodes[n])->id] = last;
   }
   if (last != formula->term_count - 1) {
     formula->terms[formula->term_count++] = formula->terms[last];
   }
   for (int i = 1; i < formula->operand_count; i++) {
-    extras[i - 1] = place_extra(planner, operands[i], node_shape(nodes[0]), vector_axis);
+    extras[i - 1] = arrange_extra(planner, extras[i - 1], sum->type.shape, vector_axis);
   }
 }
 

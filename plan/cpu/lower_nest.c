@@ -110,23 +110,29 @@ static int load(Lowering *lowering, Domain domain, const Placed *tensor) {
   return draft_load(draft, add_access(lowering, domain, tensor));
 }
 
+typedef struct {
+  Lowering *lowering;
+  Domain domain;
+} Loader;
+
+static int load_broadcast(void *context, Placed tensor) {
+  const Loader *loader = context;
+  tensor = layout_broadcast(&tensor, loader->domain.shape);
+  return load(loader->lowering, loader->domain, &tensor);
+}
+
 static int operand_term(Lowering *lowering, Domain domain, const Value *operand) {
   Planner *planner = lowering->planner;
   const Value *root = planner->fusion.aliased[operand->id];
   if (planner->fusion.of_node[root->node->id] == lowering->group) {
     return planner->terms[root->id];
   }
-  Term number;
-  if (value_as_term(operand, &number)) {
-    return terms_add(terms_of(lowering), number);
-  }
   if (value_is_padded_view(operand) && !planner->places[operand->id]) {
     Placed x = place_of(planner, operand->node->inputs[0]);
     return load_padded(lowering, domain, operand->node, &x);
   }
-  Placed tensor = place_of(planner, operand);
-  tensor = layout_broadcast(&tensor, domain.shape);
-  return load(lowering, domain, &tensor);
+  Reader reader = {terms_of(lowering), load_broadcast, &(Loader){lowering, domain}};
+  return read_value(planner, &reader, operand);
 }
 
 // An access to `table` at the index that is operand 1 of a gather or a scatter.

@@ -198,6 +198,13 @@ static int *find_last_reads(const Planner *planner) {
       }
     }
   }
+  // An inlined node reads its operands whenever some group computes it.
+  for (int id = 0; id < graph->nodes.count; id++) {
+    const Node *node = graph->nodes.items[id];
+    for (int i = 0; value_is_inlined(fusion, node_result(node)) && i < node->input_count; i++) {
+      last[fusion->base[node->inputs[i]->id]->id] = graph->nodes.count;
+    }
+  }
   for (int i = 0; i < graph->outputs.count; i++) {
     last[fusion->base[graph->outputs.items[i].value->id]->id] = graph->nodes.count;
   }

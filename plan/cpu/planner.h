@@ -3,6 +3,7 @@
 
 #include "plan/cpu/nest/nest.h"
 #include "plan/fusion/fusion.h"
+#include "plan/fusion/terms.h"
 #include "plan/layout.h"
 
 typedef struct {
@@ -29,6 +30,16 @@ Placed place_of(Planner *planner, const Value *value);
 Placed place_result(Planner *planner, const Value *value, AxisOrder order);
 // A temporary that holds the same elements in another order.
 Placed reordered_copy(Planner *planner, const Placed *tensor, Shape shape, AxisOrder order);
+
+// A formula or a nest, as it takes in an operand.
+typedef struct {
+  Terms terms;
+  int (*load)(void *context, Placed tensor); // Gives the term. The tensor has the operand's dims.
+  void *context;
+} Reader;
+
+// The term of a value from outside the reader's group: a number, a load, or an inlined formula.
+int read_value(Planner *planner, const Reader *reader, const Value *value);
 
 void lower_nest(Planner *planner, const FusedGroup *group);
 // Writes a padded view out.

@@ -11,7 +11,7 @@ typedef struct {
   int uses_taken[MAX_FORMULA_TERMS];
   int count;
   const Value *extras[MAX_FORMULA_OPERANDS + 2];
-  int extra_count, terms;
+  int extra_count, loads, terms;
   bool any_type;
 } Epilogue;
 
@@ -41,19 +41,23 @@ static const Node *next_user(const Fusion *fusion, const Epilogue *epilogue, int
   return first;
 }
 
-static bool add_extra(Epilogue *epilogue, const Value *value) {
+static bool add_extra(const Fusion *fusion, Epilogue *epilogue, const Value *value) {
   for (int i = 0; i < epilogue->extra_count; i++) {
     if (epilogue->extras[i] == value) {
       return true;
     }
   }
-  epilogue->terms++;
   if (value_is_uniform(value, NULL)) {
+    epilogue->terms++;
     return true;
   }
+  // An inlined value loads positions, which are integers.
+  bool inlined = value_is_inlined(fusion, value);
+  epilogue->terms += inlined ? fusion->inlining[value->id].terms : 1;
+  epilogue->loads += inlined ? fusion->inlining[value->id].loads : 1;
   epilogue->extras[epilogue->extra_count++] = value;
-  return (epilogue->any_type || has_type_of_sum(epilogue, value)) &&
-         epilogue->extra_count < MAX_FORMULA_OPERANDS;
+  return (epilogue->any_type || (!inlined && has_type_of_sum(epilogue, value))) &&
+         epilogue->loads < MAX_FORMULA_OPERANDS;
 }
 
 // False if the user cannot join, which ends the search.
@@ -68,7 +72,7 @@ static bool add_user(const Fusion *fusion, Epilogue *epilogue, const Node *user)
     int member = member_index(epilogue, user->inputs[i]);
     if (member >= 0) {
       epilogue->uses_taken[member]++;
-    } else if (!add_extra(epilogue, user->inputs[i])) {
+    } else if (!add_extra(fusion, epilogue, user->inputs[i])) {
       return false;
     }
   }

@@ -53,6 +53,11 @@ typedef struct {
   bool zero_for_nan;
 } FusedGroup;
 
+// What a reader spends on a value that it computes for itself. Other values have no terms.
+typedef struct {
+  int terms, loads;
+} Inlining;
+
 typedef struct {
   Arena *arena;
   const Graph *graph;
@@ -67,7 +72,13 @@ typedef struct {
   const Value **aliased; // The same, but only through reshapes that add or drop axes of size 1.
   AxisSet *axes;         // Those of its nest along which it lies.
   bool *escapes;         // It is needed outside its group.
+  Inlining *inlining;
 } Fusion;
+
+// Such a value is never stored, and its node belongs to no group.
+static inline bool value_is_inlined(const Fusion *fusion, const Value *value) {
+  return fusion->inlining[value->id].terms > 0;
+}
 
 // `fixed` tells, by id, the values that are the same in every run.
 const Fusion *fusion_find(Arena *arena, const Graph *graph, const bool *fixed, FusionPays *pays,
@@ -76,6 +87,7 @@ const Fusion *fusion_find(Arena *arena, const Graph *graph, const bool *fixed, F
 // The parts of `fusion_find`.
 
 void group_add(Fusion *fusion, FusedGroup *group, const Node *const *nodes, int count);
+void find_inlined_values(Fusion *fusion, const bool *live);
 // Gives each contraction its epilogue and its chain.
 void fuse_contractions(Fusion *fusion, const bool *live);
 // False unless attention starts with this contraction.
@@ -94,4 +106,5 @@ Shape node_domain(const Node *node);
 AxisSet view_bounded_axes(const ViewAttrs *view, Shape x, Shape y);
 // Whether it only says where elements lie.
 bool node_is_layout(const Node *node);
+bool node_belongs_in_nest(const Node *node);
 bool node_has_empty_tensor(const Node *node);

@@ -56,7 +56,7 @@ bool node_is_layout(const Node *node) {
   return node->op->primitive == PRIMITIVE_RESHAPE;
 }
 
-static bool belongs_in_nest(const Node *node) {
+bool node_belongs_in_nest(const Node *node) {
   switch (node_has_empty_tensor(node) ? PRIMITIVE_NONE : node->op->primitive) {
   case PRIMITIVE_MAP:
   case PRIMITIVE_GATHER:
@@ -188,9 +188,12 @@ static FusedGroup *new_nest(Fusion *fusion, const Node *node) {
   for (int i = 0; i < node->input_count; i++) {
     bool loaded = !value_is_uniform(node->inputs[i], NULL) || is_table(node, i);
     bool bounded = value_is_padded_view(node->inputs[i]);
-    nest->terms += 1 + bounded;
-    nest->accesses += loaded;
-    nest->forms += loaded + (bounded ? MAX_BOUNDS : 0);
+    Inlining needs = value_is_inlined(fusion, node->inputs[i])
+                         ? fusion->inlining[node->inputs[i]->id]
+                         : (Inlining){.terms = 1 + bounded, .loads = loaded};
+    nest->terms += needs.terms;
+    nest->accesses += needs.loads;
+    nest->forms += needs.loads + (bounded ? MAX_BOUNDS : 0);
   }
   return nest;
 }
@@ -291,7 +294,11 @@ static void trace_values(Fusion *fusion, const Node *node) {
 }
 
 static void place_node(Fusion *fusion, const Node *node) {
-  if (!fusion->of_node[node->id] && belongs_in_nest(node)) {
+  if (value_is_inlined(fusion, node_result(node))) {
+    close_producers(fusion, node);
+    return;
+  }
+  if (!fusion->of_node[node->id] && node_belongs_in_nest(node)) {
     join_nest(fusion, node);
     return;
   }
@@ -308,7 +315,8 @@ static void order_and_find_escapes(Fusion *fusion) {
   for (int id = 0; id < graph->nodes.count; id++) {
     const Node *node = graph->nodes.items[id];
     FusedGroup *group = fusion->of_node[id];
-    for (int i = 0; group && i < node->input_count; i++) {
+    bool inlined = value_is_inlined(fusion, node_result(node));
+    for (int i = 0; (group || inlined) && i < node->input_count; i++) {
       if (producer(fusion, node->inputs[i]) != group) {
         fusion->escapes[fusion->base[node->inputs[i]->id]->id] = true;
       }
@@ -343,6 +351,7 @@ const Fusion *fusion_find(Arena *arena, const Graph *graph, const bool *fixed, F
       .aliased = NEW_ARRAY(arena, const Value *, graph->value_count),
       .axes = NEW_ARRAY(arena, AxisSet, graph->value_count),
       .escapes = NEW_ARRAY(arena, bool, graph->value_count),
+      .inlining = NEW_ARRAY(arena, Inlining, graph->value_count),
   };
   const bool *live = graph_live_nodes(arena, graph);
   for (int id = 0; id < graph->nodes.count; id++) {
@@ -351,6 +360,7 @@ const Fusion *fusion_find(Arena *arena, const Graph *graph, const bool *fixed, F
     }
   }
   mark_results(&fusion);
+  find_inlined_values(&fusion, live);
   fuse_contractions(&fusion, live);
   for (int id = 0; id < graph->nodes.count; id++) {
     const Node *node = graph->nodes.items[id];

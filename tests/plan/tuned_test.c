@@ -22,6 +22,8 @@ typedef struct {
 #define HEADS "q: f32[2, 3, 37, 20], k: f32[2, 3, 45, 20], v: f32[2, 3, 45, 17]"
 #define POINTWISE "conv2d(x, 24, 1)"
 #define POOLED "|> mean([2, 3])"
+#define DISTANCE(rows, columns)                                                                    \
+  "(arange(" #columns ") - reshape(arange(" #rows "), [" #rows ", 1]))"
 // Equal addends all round the same way, so that a long running sum of them drifts.
 #define EQUAL "minimum(abs(x) + 1, 0.1)"
 
@@ -164,6 +166,27 @@ static const Case cases[] = {
      .steps = "copy attention"},
     {"weights that are also an output", HEADS,
      "w = softmax(q @ transpose(k, 2, 3)); return w @ v, w", .steps = "* reduce *"},
+
+    // Masks that are computed where they are read.
+    {"a causal mask and one of keys", HEADS ", m: bool[2, 1, 1, 45]",
+     "return attention(q, k, v, m, causal=true)", .steps = "attention reduce map"},
+    {"small causal heads", "q: f32[2, 2, 19, 3], k: f32[2, 2, 23, 3]",
+     "return attention(q, k, k, causal='lower_right')", .steps = "* reduce *"},
+    {"gradients of causal attention", "q: f32[1, 4, 21, 16], k: f32[1, 2, 21, 16]",
+     "return attention(linear(q, 16), linear(k, 16, bias=false), k, causal=true) ** 2",
+     .backward = true},
+    {"a window with a slope for each head", HEADS,
+     "d = " DISTANCE(37,
+                     45) "; s = q @ transpose(k, 2, 3) - cast(abs(d), 'f32') * weight([3, 1, 1])\n"
+                         "return softmax(where(abs(d) < 9, s, -1e30)) @ v",
+     .steps = "attention"},
+    {"a mask through views", "x: f32[2, 12, 20]",
+     "m = " DISTANCE(41, 13) " > 2; return where(transpose(m, 0, 1)[1:, ::-2][:, 1:], x, 0)",
+     .steps = "map"},
+    {"a mask that a product reads is stored", "x: f32[9, 7]",
+     "m = cast(" DISTANCE(9, 9) " <= 0, 'f32'); return m @ x, m * sum(x)", .steps = NULL},
+    {"a mask reads a weight that is updated", "x: f32[6, 5]",
+     "return (x * (cast(arange(5), 'f32') * weight([6, 1]))) ** 2", .optimizer = OPTIMIZER_SGD},
 
     // Training.
     {"relu saves nothing", "x: f32[9, 50]", "return sum(relu(x))", .steps = "reduce map",

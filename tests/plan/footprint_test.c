@@ -1,0 +1,79 @@
+// What a plan keeps in memory is in proportion to the model. Nothing here runs.
+#include "plan/target.h"
+#include "tests/harness.h"
+
+#include "driver/running/setup.h"
+
+static const Plan *plan_of(const char *source, const char *const *arguments) {
+  Session session = {.arena = test_arena(), .diags = test_diags(), .options = options_standard()};
+  int count = 0;
+  while (arguments[count]) {
+    count++;
+  }
+  assert_true(options_parse(&session.options, session.arena, count, arguments, session.diags));
+  options_imply(&session.options);
+  session.training = session.options.backward;
+  const Graph *model = source ? test_graph(source, session.training) : session_model(&session);
+  const Backward *backward;
+  const Graph *graph = model ? session_graph_to_run(&session, model, &backward) : NULL;
+  Cpu cpu;
+  assert_true(cpu_named("x86-64-v3", &cpu, session.diags));
+  cpu.threads = 2;
+  const Plan *plan =
+      graph ? plan_graph(session.arena, graph, &target_cpu, &cpu, session.diags, test_limits())
+            : NULL;
+  assert_string_equal(test_messages(session.diags), "");
+  return plan;
+}
+
+enum { POSITIONS = 8192 };
+
+typedef struct {
+  const char *name, *source;
+  const char *arguments[10];
+} MaskCase;
+
+#define NET(inputs, body) "net m(" inputs ") {\n" body "\n}"
+#define HEADS(features) "q: f32[1, 4, 8192, " #features "], k: f32[1, 2, 8192, " #features "]"
+#define DECODER_SIZES "-Dlayers=1", "-Dwidth=64", "-Dheads=4", "-Dhidden=8", "-Dvocab=9"
+#define BY_HAND                                                                                    \
+  "ahead = arange(8192) - reshape(arange(8192), [8192, 1])\n"                                      \
+  "hidden = where(ahead > 0, -1e30, 0.0)\n"                                                        \
+  "return softmax(q @ transpose(q, 1, 2) + hidden) @ q"
+
+static const MaskCase mask_cases[] = {
+    {"causal", NET("q: f32[1, 2, 8192, 16]", "return attention(q, q, q, causal=true)"), {0}},
+    {"grouped heads", NET(HEADS(16), "return attention(q, k, k, causal=true)"), {0}},
+    {"after a past",
+     NET("q: f32[1, 2, 8192, 16], k: f32[1, 2, 9000, 16]",
+         "return attention(q, k, k, causal='lower_right')"),
+     {0}},
+    {"with a mask of keys",
+     NET(HEADS(16) ", m: bool[1, 1, 1, 8192]", "return attention(q, k, k, m, causal=true)"),
+     {0}},
+    {"written out", NET("q: f32[2, 8192, 16]", BY_HAND), {0}},
+    {"gpt2", NULL, {"gpt2", "-Dseq=8192", "-Dpast=100", "-Dpositions=9000", DECODER_SIZES}},
+    {"llama", NULL, {"llama3_8b", "-Dseq=8192", "-Dpast=100", "-Dkv_heads=2", DECODER_SIZES}},
+    {"mixtral", NULL, {"mixtral_8x7b", "-Dseq=8192", "-Dkv_heads=1", DECODER_SIZES}},
+    {"small heads", NET(HEADS(3), "return attention(q, k, k, causal=true)"), {0}},
+    {"small heads, written out", NET("q: f32[2, 8192, 3]", BY_HAND), {0}},
+    {"backward",
+     NET(HEADS(16), "return attention(q, k, k, causal=true)"),
+     {"--grad-input", "q", "--grad-input", "k"}},
+};
+
+// A mask takes a byte or a float for each pair of positions. The scores of two heads take more.
+static void no_causal_mask_is_stored(void **state) {
+  const MaskCase *row = *state;
+  const Plan *plan = plan_of(row->source, row->arguments);
+  for (int i = 0; i < plan->buffers.count; i++) {
+    const Buffer *buffer = plan->buffers.items[i];
+    if (buffer->first_step >= 0) {
+      assert_not_in_range(buffer->bytes / POSITIONS / POSITIONS, 1, 2 * sizeof(float) - 1);
+    }
+  }
+}
+
+int main(void) {
+  return run_rows(no_causal_mask_is_stored, mask_cases);
+}
