@@ -2,6 +2,7 @@
 // life.
 #include "plan/plan.h"
 
+#include "plan/duplicates.h"
 #include "plan/memory.h"
 
 // A buffer that looked fixed when a step read it may have been written with other data since.
@@ -76,6 +77,9 @@ static void record_uses(Plan *plan, const StepList *steps, int first_number) {
 
 void plan_finish(Plan *plan, bool drop_dead_steps) {
   while (unfix_dependants(&plan->steps)) {
+  }
+  if (drop_dead_steps) {
+    plan_merge_duplicates(plan);
   }
   const bool *live = find_live_steps(plan);
   StepList all = plan->steps;

@@ -83,7 +83,7 @@ typedef struct {
 
 typedef struct {
   const Kernel *kernel;
-  const Argument *arguments;
+  Argument *arguments;
   int argument_count;
   Work work;
   const Group *group;
@@ -142,7 +142,8 @@ void plan_add_step(Plan *plan, const Kernel *kernel, const Argument *arguments, 
 
 bool step_reads_only_fixed(const Step *step);
 
-// Drops steps whose results nothing reads, if asked to, and shares the arena among temporaries.
+// Shares the arena among temporaries. If asked to, it first drops the steps whose results nothing
+// reads, or that repeat earlier work on weights.
 void plan_finish(Plan *plan, bool drop_dead_steps);
 
 // How many of `steps` belong to earlier phases.

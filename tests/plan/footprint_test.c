@@ -13,7 +13,10 @@ static const Plan *plan_of(const char *source, const char *const *arguments) {
   assert_true(options_parse(&session.options, session.arena, count, arguments, session.diags));
   options_imply(&session.options);
   session.training = session.options.backward;
-  const Graph *model = source ? test_graph(source, session.training) : session_model(&session);
+  if (source) {
+    list_push(session.arena, &session.options.models, test_write("model.net", source));
+  }
+  const Graph *model = session_model(&session);
   const Backward *backward;
   const Graph *graph = model ? session_graph_to_run(&session, model, &backward) : NULL;
   Cpu cpu;
@@ -74,6 +77,57 @@ static void no_causal_mask_is_stored(void **state) {
   }
 }
 
+// One layer, applied `n` times over.
+typedef struct {
+  const char *name, *source;
+  const char *arguments[4];
+} ReuseCase;
+
+#define REUSED(input, weight, layer)                                                               \
+  "param n = 1\n" NET("x: f32" input, "w = weight(" weight                                         \
+                                      ")\nfor i in range(n) { x = tanh(" layer ") }\nreturn x")
+
+static const ReuseCase reuse_cases[] = {
+    {"a matrix", REUSED("[3, 100]", "[100, 100]", "x @ transpose(w, 0, 1)"), {0}},
+    {"a matrix that learns",
+     REUSED("[200, 100]", "[100, 100]", "x @ transpose(w, 0, 1)"),
+     {"--optimizer", "sgd"}},
+    {"a filter for Winograd",
+     REUSED("[1, 64, 28, 28]", "[64, 64, 3, 3]",
+            "conv2d(x, 64, 3, padding=1, bias=false, weight=w)"),
+     {0}},
+    {"a depthwise filter that learns",
+     REUSED("[1, 16, 9, 9]", "[16, 1, 3, 3]",
+            "conv2d(x, 16, 3, padding=1, groups=16, bias=false, weight=w)"),
+     {"--backward"}},
+};
+
+static int count_weight_readers(const Plan *plan, const StepList *steps, Phase phase) {
+  const Buffer *weight = plan->source_buffers[plan->graph->weights.items[0]->id];
+  int count = 0;
+  for (int s = 0; s < steps->count; s++) {
+    const Step *step = &steps->items[s];
+    for (int i = 0; step->group->phase == phase && i < step->argument_count; i++) {
+      count += step->arguments[i].buffer == weight;
+    }
+  }
+  return count;
+}
+
+static int count_packings(const ReuseCase *row, const char *uses) {
+  const Plan *plan =
+      plan_of(row->source, (const char *[]){uses, row->arguments[0], row->arguments[1], NULL});
+  return count_weight_readers(plan, &plan->prepare, PHASE_FORWARD) +
+         count_weight_readers(plan, &plan->steps, PHASE_FORWARD);
+}
+
+static void a_weight_is_packed_once(void **state) {
+  const ReuseCase *row = *state;
+  assert_in_range(count_packings(row, "-Dn=1"), 1, 2); // The last panel may be narrower.
+  assert_int_equal(count_packings(row, "-Dn=9"), count_packings(row, "-Dn=1"));
+}
+
 int main(void) {
-  return run_rows(no_causal_mask_is_stored, mask_cases);
+  return run_rows(no_causal_mask_is_stored, mask_cases) +
+         run_rows(a_weight_is_packed_once, reuse_cases);
 }

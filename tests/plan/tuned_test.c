@@ -202,6 +202,9 @@ static const Case cases[] = {
      "return conv2d(x, 24, 1, bias=false) |> batch_norm() |> relu() |> max_pool2d(2) |> flatten() "
      "|> linear(3)",
      .optimizer = OPTIMIZER_MOMENTUM},
+    {"a weight that is used three times", "x: f32[4, 20]",
+     "w = weight([20, 20]); for i in range(3) { x = tanh(x @ transpose(w, 0, 1)) }; return x",
+     .optimizer = OPTIMIZER_SGD},
     {"a step of Adam", "x: f32[4, 6]", "return linear(x, 5) |> layer_norm() |> gelu()",
      .optimizer = OPTIMIZER_ADAM},
 };
