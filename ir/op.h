@@ -38,10 +38,6 @@ typedef struct {
   const char *const *choices; // Ends with null.
 } Param;
 
-static inline bool param_is_operand(const Param *param) {
-  return param->kind <= PARAM_REST;
-}
-
 #define PARAMS(...) ((const Param[]){__VA_ARGS__, {0}})
 #define OPERAND(label)                                                                             \
   { .name = #label, .kind = PARAM_TENSOR }
@@ -90,6 +86,8 @@ struct OpDef {
   Cost (*cost)(Calc *calc, const Node *node);
   // Null for an op that reads its operands and writes its results whole.
   void (*traffic)(Calc *calc, const Node *node, Traffic *traffic);
+  // Its reference loops copy what the rule uses in place, or fetch a weight anew for each token.
+  bool reference_moves_more;
   // Builds the op from simpler ones, with exactly the counted arithmetic.
   void (*decompose)(Builder *b, const Node *node, Value **results);
   // Null if the decomposition is differentiated instead.
