@@ -6,7 +6,6 @@ typedef struct {
   int last_write;
   Text recipe;
   bool varies; // It depends on more than weights as they were at the start of the run.
-  Buffer *same_as;
 } Contents;
 
 static void add_word(Text *recipe, int64_t word) {
@@ -40,12 +39,10 @@ static void extend_recipe(Contents *contents, const Step *step, int s, const Buf
   }
 }
 
-static void find_twin(Arena *arena, Map *by_recipe, Contents *own, Buffer *buffer) {
-  Buffer *twin = map_get_bytes(by_recipe, own->recipe.bytes, own->recipe.length);
-  if (twin) {
-    own->same_as = twin;
-  } else {
-    map_put_bytes(arena, by_recipe, own->recipe.bytes, own->recipe.length, buffer);
+static void find_twin(Arena *arena, Map *by_recipe, const Text *recipe, Buffer *buffer) {
+  buffer->twin = map_get_bytes(by_recipe, recipe->bytes, recipe->length);
+  if (!buffer->twin) {
+    map_put_bytes(arena, by_recipe, recipe->bytes, recipe->length, buffer);
   }
 }
 
@@ -72,8 +69,7 @@ void plan_merge_duplicates(Plan *plan) {
     const Step *step = &plan->steps.items[s];
     for (int i = 0; i < step->argument_count; i++) {
       Argument *argument = &step->arguments[i];
-      Buffer *twin = contents[argument->buffer->id].same_as;
-      argument->buffer = twin ? twin : argument->buffer;
+      argument->buffer = argument->buffer->twin ? argument->buffer->twin : argument->buffer;
     }
     for (int i = 0; i < step->argument_count; i++) {
       if (step->arguments[i].written) {
@@ -83,7 +79,7 @@ void plan_merge_duplicates(Plan *plan) {
     for (int i = 0; i < step->argument_count; i++) {
       Contents *own = &contents[step->arguments[i].buffer->id];
       if (step->arguments[i].written && own->last_write == s && !own->varies) {
-        find_twin(arena, &by_recipe, own, step->arguments[i].buffer);
+        find_twin(arena, &by_recipe, &own->recipe, step->arguments[i].buffer);
       }
     }
   }

@@ -146,11 +146,13 @@ bool step_reads_only_fixed(const Step *step) {
 void plan_add_step(Plan *plan, const Kernel *kernel, const Argument *arguments, int count,
                    Work work) {
   assert(plan->groups.count > 0);
+  Group *group = plan->groups.items[plan->groups.count - 1];
+  group->mixes = kernel->mixes > group->mixes ? kernel->mixes : group->mixes;
   Step step = {.kernel = shared_kernel(plan, kernel, count),
                .arguments = COPY_ARRAY(plan->arena, Argument, arguments, count),
                .argument_count = count,
                .work = work,
-               .group = plan->groups.items[plan->groups.count - 1]};
+               .group = group};
   bool from_fixed = step_reads_only_fixed(&step);
   for (int i = 0; i < count; i++) {
     Buffer *buffer = arguments[i].buffer;

@@ -19,7 +19,7 @@ typedef enum {
   BUFFER_TEMPORARY, // Part of the shared arena, and undefined until written.
 } BufferKind;
 
-typedef struct {
+typedef struct Buffer {
   int id;
   BufferKind kind;
   int64_t bytes;
@@ -28,6 +28,7 @@ typedef struct {
   // Set by `plan_finish`. Steps count through `prepare` and on through `steps`; -1 is unused.
   int first_step, last_step;
   int64_t arena_offset;
+  struct Buffer *twin; // If not null, it has the same contents, and steps read it instead.
 } Buffer;
 
 // A tensor in a buffer. Offset and strides are in elements; a stride of 0 broadcasts.
@@ -83,6 +84,7 @@ typedef struct {
   int id;
   Phase phase;
   LIST(const Node *) nodes; // Of the decomposed graph; the first names the group.
+  Mixing mixes;             // The most that any of its kernels does.
 } Group;
 
 typedef struct {

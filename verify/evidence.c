@@ -12,15 +12,14 @@ static MixingKey mixing_key(const Node *node) {
   return (MixingKey){node->origin, (int32_t)node->phase, (int32_t)node->op->primitive};
 }
 
-static void note_mixing(Evidence *evidence, const Step *step) {
-  for (int i = 0; step->kernel->mixes && i < step->group->nodes.count; i++) {
-    const Node *node = step->group->nodes.items[i];
+static void note_mixing(Evidence *evidence, const Group *group) {
+  for (int i = 0; group->mixes && i < group->nodes.count; i++) {
+    const Node *node = group->nodes.items[i];
     if (node->op->primitive >= PRIMITIVE_CONTRACT &&
-        evidence_mixing(evidence, node) < step->kernel->mixes) {
+        evidence_mixing(evidence, node) < group->mixes) {
       MixingKey key = mixing_key(node);
       map_put_bytes(evidence->arena, &evidence->mixing,
-                    COPY_ARRAY(evidence->arena, MixingKey, &key, 1), sizeof key,
-                    &step->kernel->mixes);
+                    COPY_ARRAY(evidence->arena, MixingKey, &key, 1), sizeof key, &group->mixes);
     }
   }
 }
@@ -31,24 +30,39 @@ Mixing evidence_mixing(const Evidence *evidence, const Node *node) {
   return mixing ? *mixing : MIXES_NOTHING;
 }
 
-static bool writes(const Step *step, const Buffer *buffer) {
-  for (int i = 0; i < step->argument_count; i++) {
-    if (step->arguments[i].written && step->arguments[i].buffer == buffer) {
-      return true;
-    }
-  }
-  return false;
+// The memory that holds a value's place.
+static const Buffer *holder(const Placed *place) {
+  return place->buffer->twin ? place->buffer->twin : place->buffer;
 }
 
-// Whether it is the last step of its group to write the buffer.
-static bool completes(const StepList *steps, int s, const Buffer *buffer) {
-  for (int later = s + 1;
-       later < steps->count && steps->items[later].group == steps->items[s].group; later++) {
-    if (writes(&steps->items[later], buffer)) {
-      return false;
+// By step: the values that it completes. That is the last step of a value's group to write its
+// buffer, or, if that work was dropped as a repeat, the last of all to write the twin.
+static ValueList *completed_values(Arena *arena, const Plan *plan) {
+  LIST(int) *writers = arena_alloc(arena, (size_t)plan->buffers.count, sizeof *writers);
+  for (int s = 0; s < plan->steps.count; s++) {
+    const Step *step = &plan->steps.items[s];
+    for (int i = 0; i < step->argument_count; i++) {
+      if (step->arguments[i].written) {
+        list_push(arena, &writers[step->arguments[i].buffer->id], s);
+      }
     }
   }
-  return writes(&steps->items[s], buffer);
+  ValueList *completed = NEW_ARRAY(arena, ValueList, plan->steps.count);
+  for (int g = 0; g < plan->groups.count; g++) {
+    const Group *group = plan->groups.items[g];
+    for (int n = 0; n < group->nodes.count; n++) {
+      Value *value = node_result(group->nodes.items[n]);
+      const Placed *place = plan->places[value->id];
+      for (int i = place ? writers[holder(place)->id].count : 0; i-- > 0;) {
+        int s = writers[holder(place)->id].items[i];
+        if (place->buffer->twin || plan->steps.items[s].group == group) {
+          list_push(arena, &completed[s], value);
+          break;
+        }
+      }
+    }
+  }
+  return completed;
 }
 
 static Tensor gathered(Arena *arena, Type type, const Placed *place, const void *buffer) {
@@ -57,21 +71,18 @@ static Tensor gathered(Arena *arena, Type type, const Placed *place, const void 
                          place->strides);
 }
 
-static void take_witnesses(Evidence *evidence, const Executor *executor, int s) {
-  const Plan *plan = evidence->plan;
-  const Group *group = plan->steps.items[s].group;
-  for (int i = 0; i < group->nodes.count; i++) {
-    const Value *value = node_result(group->nodes.items[i]);
-    const Placed *place = plan->places[value->id];
-    if (place && !evidence->of_value[value->id] && completes(&plan->steps, s, place->buffer)) {
-      Witness *witness = NEW(evidence->arena, Witness);
-      *witness = (Witness){.tensor = gathered(evidence->arena, value->type, place,
-                                              executor_buffer(executor, place->buffer)),
-                           .group = group};
-      evidence->of_value[value->id] = witness;
-      list_push(evidence->arena, &evidence->witnesses, witness);
-    }
+static void take_witness(Evidence *evidence, const Executor *executor, const Value *value,
+                         const Group *group) {
+  if (evidence->of_value[value->id]) {
+    return;
   }
+  const Placed *place = evidence->plan->places[value->id];
+  Witness *witness = NEW(evidence->arena, Witness);
+  *witness = (Witness){.tensor = gathered(evidence->arena, value->type, place,
+                                          executor_buffer(executor, holder(place))),
+                       .group = group};
+  evidence->of_value[value->id] = witness;
+  list_push(evidence->arena, &evidence->witnesses, witness);
 }
 
 static Tensor kept(Arena *arena, Tensor tensor) {
@@ -89,15 +100,17 @@ Evidence *evidence_gather(const Program *program, const Instance *tested) {
                          .of_value = NEW_ARRAY(arena, Witness *, graph->value_count),
                          .outputs = NEW_ARRAY(arena, Tensor, graph->outputs.count),
                          .assigned = NEW_ARRAY(arena, Tensor, graph->assignments.count)};
-  for (int s = 0; s < plan->prepare.count; s++) {
-    note_mixing(evidence, &plan->prepare.items[s]);
+  for (int i = 0; i < plan->groups.count; i++) {
+    note_mixing(evidence, plan->groups.items[i]);
   }
+  const ValueList *completed = completed_values(arena, plan);
   for (int s = 0; s < plan->steps.count; s++) {
     if (!executor_run_steps(tested->executor, s, s + 1, &(Completion){0}, program->diags)) {
       return NULL;
     }
-    note_mixing(evidence, &plan->steps.items[s]);
-    take_witnesses(evidence, tested->executor, s);
+    for (int i = 0; i < completed[s].count; i++) {
+      take_witness(evidence, tested->executor, completed[s].items[i], plan->steps.items[s].group);
+    }
   }
   const Tensor *outputs = instance_outputs(tested);
   for (int i = 0; i < graph->outputs.count; i++) {

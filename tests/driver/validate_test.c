@@ -90,11 +90,46 @@ static void a_long_sum_of_few_columns_stays_accurate(void **state) {
   run_netc_ok(model, "--validate --backward --runs 1 --seed 41418");
 }
 
+static void a_mask_that_is_never_stored_is_checked_with_its_readers(void **state) {
+  (void)state;
+  const char *model = "net n(q: f32[1, 2, 40, 16], k: f32[1, 2, 40, 3]) {\n"
+                      "  return attention(q, q, q, causal=true), attention(k, k, k, causal=true)\n"
+                      "}";
+  run_netc_ok(model, "--validate --runs 1");
+  run_netc_ok(model, "--validate --runs 1 --grad-input q --grad-input k");
+}
+
+static double allowed_in_group(const Tree *report, const char *name) {
+  for (int i = 0;; i++) {
+    const char *group = string_format(test_arena(), "validation/groups/%d", i);
+    if (string_equal(report_text(report_at(report, group), "name"), name)) {
+      return report_at(report_at(report, group), "allowed")->real;
+    }
+  }
+}
+
+// The second square is never computed, and its reader must not be allowed its rounding.
+static void work_that_is_shared_is_checked_for_each_use(void **state) {
+  (void)state;
+  const char *model = "net n(x: f32[8, 64]) {\n"
+                      "  w = weight([64, 64])\n"
+                      "  a = matmul(x, w @ w) as first\n"
+                      "  b = matmul(x, w @ w) as second\n"
+                      "  return a, b\n"
+                      "}";
+  const Tree *report = run_netc_ok(model, "--validate --runs 1 --backward").report;
+  assert_true(allowed_in_group(report, "first") == allowed_in_group(report, "second"));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(a_true_count_passes), cmocka_unit_test(a_corrupt_formula_fails_on_its_op),
-      cmocka_unit_test(merged_sums_count_once), cmocka_unit_test(every_phase_of_a_step_is_audited),
+      cmocka_unit_test(a_true_count_passes),
+      cmocka_unit_test(a_corrupt_formula_fails_on_its_op),
+      cmocka_unit_test(merged_sums_count_once),
+      cmocka_unit_test(every_phase_of_a_step_is_audited),
 
-      cmocka_unit_test(a_long_sum_of_few_columns_stays_accurate)};
+      cmocka_unit_test(a_long_sum_of_few_columns_stays_accurate),
+      cmocka_unit_test(a_mask_that_is_never_stored_is_checked_with_its_readers),
+      cmocka_unit_test(work_that_is_shared_is_checked_for_each_use)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
