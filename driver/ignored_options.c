@@ -99,16 +99,27 @@ static const char *needs_cpu_code(const Session *session) {
   return options_want_gpu(&session->options) ? "on code for a GPU" : needs_code(session);
 }
 
+static const char *needs_a_calibration(const Session *session) {
+  if (!(session->options.mode->traits & COUNTS) || runs(session, mode_diff)) {
+    return on_this_mode(session);
+  }
+  return session->usage->calibration ? NULL : "on a count, except with a calibrated --device";
+}
+
+static const char *needs_tuned_code(const Session *session) {
+  if (!(session->options.mode->traits & COMPILES)) {
+    return needs_a_calibration(session);
+  }
+  return session->options.plain ? "on the reference loops" : needs_cpu_code(session);
+}
+
 static const char *needs_threads(const Session *session) {
   unsigned traits = session->options.mode->traits;
   if (traits & (COMPILES | TIMES)) {
     return emits(session, EMIT_OBJ) ? "on an object file, which runs on its caller's thread"
                                     : needs_cpu_code(session);
   }
-  if (!(traits & COUNTS) || runs(session, mode_diff)) {
-    return on_this_mode(session);
-  }
-  return session->usage->calibration ? NULL : "on a count, except with a calibrated --device";
+  return needs_a_calibration(session);
 }
 
 static const char *needs_values(const Session *session) {
@@ -156,6 +167,7 @@ static const struct {
     {"--threads", needs_threads},
     {"--target", needs_code},
     {"--cpu", needs_code},
+    {"--math", needs_tuned_code},
     {"--plain", needs_cpu_code},
     {"--freeze", needs_learning},
     {"--trainable", needs_learning},

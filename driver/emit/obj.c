@@ -67,7 +67,7 @@ static Text header_text(Arena *arena, const char *stem, const Plan *plan, int64_
   text_printf(
       &text,
       HEADER_MARK
-      " for %s. Link the object with -lm. */\n"
+      " for %s, with %s math. Link the object with -lm. */\n"
       "#ifndef NETC_%s_H\n#define NETC_%s_H\n\n#include <stdint.h>\n\n"
       "%s#define %s_WORKSPACE_BYTES %" PRId64 "\n\n"
       "/* Runs the model on the calling thread. Tensors are row-major. The workspace may hold\n"
@@ -75,8 +75,8 @@ static Text header_text(Arena *arena, const char *stem, const Plan *plan, int64_
       "   was out of range. */\n"
       "#ifdef __cplusplus\nextern \"C\"\n#endif\n"
       "int %s_run(\n    %svoid *workspace);\n\n#endif\n",
-      *plan->cpu.name ? plan->cpu.name : "the CPU that it ran on", upper, upper,
-      header.macros.bytes, upper, workspace_bytes, stem, header.parameters.bytes);
+      *plan->cpu.name ? plan->cpu.name : "the CPU that it ran on", math_name(plan->cpu.math), upper,
+      upper, header.macros.bytes, upper, workspace_bytes, stem, header.parameters.bytes);
   return text;
 }
 

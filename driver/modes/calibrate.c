@@ -11,11 +11,15 @@
 // For the timed runs of all nets at all numbers of threads. Compiling takes about as long again.
 static const double measuring_seconds = 10;
 
+// Between them, these use every kernel on layers of every size.
+static const Math measured_maths[] = {MATH_EXACT, MATH_FAST};
+
 typedef struct {
   Session *session;
   const Source *source;
   StringList nets;
-  Profile profile; // For the number of threads at hand.
+  Device *device; // With the number of threads at hand.
+  Profile profile;
   int jobs, jobs_done;
   int jobs_due; // When these threads are done with. Repeats add none.
 } Calibration;
@@ -32,7 +36,7 @@ static bool time_steps(const Calibration *c, const Instance *instance, Timing *t
                         runs, timing, diags);
 }
 
-static bool measure_net(void *context, int net, Attempt *attempt) {
+static bool measure_net(void *context, int part, Attempt *attempt) {
   Calibration *c = context;
   Session *session = c->session;
   if (session->progress) {
@@ -41,12 +45,13 @@ static bool measure_net(void *context, int net, Attempt *attempt) {
   }
   c->jobs_done += c->jobs_done < c->jobs_due;
   ModelRequest request = session_request(session);
-  request.net = c->nets.items[net];
+  request.net = c->nets.items[part % c->nets.count];
+  c->device->cpu.math = measured_maths[part / c->nets.count];
   Program program;
   Instance instance;
   Timing timing = {.with_pace = true};
   if (!session_program(session, net_load(&request, c->source), &program) ||
-      !program_start(&program, c->profile.device, &target_cpu, EXECUTE_FAST, &instance) ||
+      !program_start(&program, c->device, &target_cpu, EXECUTE_FAST, &instance) ||
       !time_steps(c, &instance, &timing)) {
     return false;
   }
@@ -67,7 +72,7 @@ static bool measure_prices(Calibration *c, int threads, DeviceFile *file) {
   Session *session = c->session;
   Cpu cpu = file->cpu;
   cpu.threads = threads;
-  const Device *device = host_open(session->arena, &cpu, session->diags);
+  Device *device = c->device = host_open(session->arena, &cpu, session->diags);
   if (!device || !profile_begin(session, device, &c->profile)) {
     return false;
   }
@@ -77,8 +82,9 @@ static bool measure_prices(Calibration *c, int threads, DeviceFile *file) {
   }
   PriceList prices = {.threads = threads};
   Measurements measurements = {0};
-  c->jobs_due += c->nets.count;
-  if (!measure_steadily(session->arena, c->nets.count, measure_net, c, &prices, &measurements)) {
+  int parts = c->nets.count * COUNT_OF(measured_maths);
+  c->jobs_due += parts;
+  if (!measure_steadily(session->arena, parts, measure_net, c, &prices, &measurements)) {
     return false;
   }
   // Twice and far apart, so that one disturbance cannot spoil it.
@@ -108,7 +114,7 @@ Status mode_calibrate(Session *session) {
     return STATUS_BAD_INPUT;
   }
   bool one_thread_too = options->threads == 0 && file.cpu.threads > 1;
-  c.jobs = c.nets.count * (1 + one_thread_too);
+  c.jobs = c.nets.count * COUNT_OF(measured_maths) * (1 + one_thread_too);
   if ((one_thread_too && !measure_prices(&c, 1, &file)) ||
       !measure_prices(&c, file.cpu.threads, &file)) {
     return STATUS_BAD_INPUT;

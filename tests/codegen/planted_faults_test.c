@@ -14,29 +14,33 @@ enum { SITES_TRIED = 4, FEWEST_FAULTS = 200 };
 
 typedef struct {
   const char *name, *inputs, *body;
-  bool backward;
-  const char *optimizer;
+  Phase last;
 } Model;
 
 static const Model models[] = {
-    {"product", "x: f32[23, 19], y: f32[23, 37]", "relu(linear(x, 37) - y)", .backward = true},
-    {"dot products", "x: f32[3, 45, 70], y: f32[3, 70]", "einsum('bmk,bk->bm', x, y)"},
+    {"product", "x: f32[23, 19], y: f32[23, 37]", "relu(linear(x, 37) - y)", PHASE_BACKWARD},
+    {"dot products", "x: f32[3, 45, 70], y: f32[3, 70]", "einsum('bmk,bk->bm', x, y)",
+     PHASE_FORWARD},
     {"convolution", "x: f32[2, 3, 11, 13]", "conv2d(x, 20, 3, stride=2, padding=1)",
-     .backward = true},
-    {"depthwise", "x: f32[1, 19, 6, 13]", "silu(conv2d(x, 19, 3, padding=1, groups=19))"},
-    {"chain", "x: f32[1, 24, 40, 39]", "x |> conv2d(24, 3, groups=24) |> relu() |> conv2d(17, 1)"},
-    {"winograd", "x: f32[1, 48, 15, 16]", "conv2d(x, 48, 3, padding=1)"},
-    {"winograd's gradients", "x: f32[2, 64, 22, 23]", "conv2d(x, 64, 3)", .backward = true},
-    {"strassen", "x: f32[191, 768]", "linear(x, 768)"},
+     PHASE_BACKWARD},
+    {"depthwise", "x: f32[1, 19, 6, 13]", "silu(conv2d(x, 19, 3, padding=1, groups=19))",
+     PHASE_FORWARD},
+    {"chain", "x: f32[1, 24, 40, 39]", "x |> conv2d(24, 3, groups=24) |> relu() |> conv2d(17, 1)",
+     PHASE_FORWARD},
+    {"winograd", "x: f32[1, 48, 15, 16]", "conv2d(x, 48, 3, padding=1)", PHASE_FORWARD},
+    {"winograd's gradients", "x: f32[2, 64, 22, 23]", "conv2d(x, 64, 3)", PHASE_BACKWARD},
+    {"strassen", "x: f32[191, 768]", "linear(x, 768)", PHASE_FORWARD},
     {"attention", "q: f32[1, 2, 37, 16], k: f32[1, 2, 37, 16], v: f32[1, 2, 37, 16]",
-     "attention(q, k, v, causal=true)"},
-    {"norms", "x: f32[7, 45]", "softmax(layer_norm(x) + 1) * 45"},
-    {"pools", "x: f32[2, 5, 9, 11]", "max_pool2d(x, 2), avg_pool2d(x, 3), mean(x, [2, 3])"},
+     "attention(q, k, v, causal=true)", PHASE_FORWARD},
+    {"norms", "x: f32[7, 45]", "softmax(layer_norm(x) + 1) * 45", PHASE_FORWARD},
+    {"pools", "x: f32[2, 5, 9, 11]", "max_pool2d(x, 2), avg_pool2d(x, 3), mean(x, [2, 3])",
+     PHASE_FORWARD},
     {"movement", "x: f32[5, 21], y: f32[21, 5]",
-     "concat([x, transpose(y, 0, 1)], 1), pad(x, [1, 2])"},
-    {"lookups", "ids: i32[3, 9]", "embedding(ids, 11, 21)", .backward = true},
-    {"choices", "x: f32[9, 21]", "argmax(x, 1), topk(x, 3)[0], x > 0.5, cast(x * 20, 'i8')"},
-    {"an update", "x: f32[5, 9]", "linear(x, 21)", .optimizer = "adam"},
+     "concat([x, transpose(y, 0, 1)], 1), pad(x, [1, 2])", PHASE_FORWARD},
+    {"lookups", "ids: i32[3, 9]", "embedding(ids, 11, 21)", PHASE_BACKWARD},
+    {"choices", "x: f32[9, 21]", "argmax(x, 1), topk(x, 3)[0], x > 0.5, cast(x * 20, 'i8')",
+     PHASE_FORWARD},
+    {"an update", "x: f32[5, 9]", "linear(x, 21)", PHASE_UPDATE},
 };
 
 // Of the faults that were caught.
@@ -115,8 +119,8 @@ static void no_fault_survives(void **state) {
   const Model *row = *state;
   Arena *arena = arena_child(test_arena());
   Session session = {.arena = arena, .diags = test_diags(), .options = options_standard()};
-  session.options.backward = row->backward || row->optimizer;
-  session.options.optimizer = row->optimizer;
+  session.options.backward = row->last > PHASE_FORWARD;
+  session.options.optimizer = row->last == PHASE_UPDATE ? "adam" : NULL;
   const char *source = string_format(arena, "net m(%s) { return %s }", row->inputs, row->body);
   Rig rig =
       rig_new(&session, test_graph(source, session.options.backward), small_cpu(1, MATH_FAST));

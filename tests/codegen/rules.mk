@@ -4,5 +4,4 @@ $(CODEGEN_TESTS): $(call objects_of,$(CODEGEN_SOURCES))
 $(CODEGEN_TESTS): private LDLIBS += $(ARCHIVE) -lm \
   $(shell $(LLVM_CONFIG) --link-shared --ldflags --libs) \
   -Wl,-rpath,$(shell $(LLVM_CONFIG) --libdir)
-$(BUILD)/tests/codegen/planted_faults_test: $(BUILD)/obj/tests/codegen/sabotage.o
 $(BUILD)/tests/codegen/planted_faults_test: private LDLIBS += -Wl,--wrap=unit_optimize

@@ -94,6 +94,7 @@ static void calibrate_writes_a_file_that_predicts(void **state) {
   assert_string_equal(report_text(outcome.report, "prediction/kind"), "calibrated");
   assert_true(report_at(outcome.report, "prediction/probe_gflops")->real > 0);
   assert_contains(test_read(path), "depthwise");
+  assert_contains(test_read(path), "strassen");
 }
 
 static void shipped_devices_load_and_cite_sources(void **state) {

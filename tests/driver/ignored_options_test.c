@@ -40,6 +40,7 @@ static const char *const samples[][2] = {
     {"--threads", "3"},
     {"--target", "cuda"},
     {"--cpu", "x86-64"},
+    {"--math", "exact"},
     {"--plain", ""},
     {"--runs", "2"},
     {"--trace", NULL},
@@ -96,7 +97,7 @@ static const Command commands[] = {
     {"--emit ir m.net --optimizer sgd", " -I --backward "},
     {"--emit dot m.net", " -I "},
     {"--emit onnx m.net", " -I "},
-    {"--emit plan m.net", " -I --threads --cpu "},
+    {"--emit plan m.net", " -I --threads --cpu --math "},
     {"--emit plan m.net --target cuda", " -I --target "},
 };
 
@@ -150,7 +151,9 @@ static const Case cases[] = {
     {"m.net --sweep batch=1,2 -D batch=3",
      WARNS("-D batch has no effect beside --sweep for the same setting")},
     {"shaped.onnx --input s=s.npy --input x=x.npy", WARNS("--input x has no effect on --cost")},
-    {"m.net --device calibration.yaml --threads 1", ""},
+    {"m.net --device calibration.yaml --threads 1 --math fast", ""},
+
+    {"--run m.net --plain --math fast", WARNS("--math has no effect on the reference loops")},
     {"--time m.net --runs 1 --lr 0.1", WARNS("--lr has no effect without --optimizer")},
     {"--time m.net --runs 1 --optimizer sgd --lr 0.1 --threads 1 --seed 1 --explain --freeze "
      "*.bias",
