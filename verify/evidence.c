@@ -3,6 +3,8 @@
 #include "plan/layout.h"
 #include "verify/elements.h"
 
+#include <string.h>
+
 typedef struct {
   const Node *origin;
   int32_t phase, primitive;
@@ -89,6 +91,17 @@ static Tensor kept(Arena *arena, Tensor tensor) {
   return (Tensor){tensor.type, arena_copy(arena, tensor.data, tensor_bytes(tensor), 1)};
 }
 
+// Fresh memory is zeros, which would hide code that reads what it has not written.
+static void fill_with_nans(const Plan *plan, const Executor *executor) {
+  for (int i = 0; i < plan->buffers.count; i++) {
+    const Buffer *buffer = plan->buffers.items[i];
+    bool is_result = buffer->kind == BUFFER_TEMPORARY || buffer->kind == BUFFER_OUTPUT;
+    if (is_result && buffer->first_step >= plan->prepare.count && buffer->bytes > 0) {
+      memset((void *)executor_buffer(executor, buffer), 0xFF, (size_t)buffer->bytes);
+    }
+  }
+}
+
 Evidence *evidence_gather(const Program *program, const Instance *tested) {
   const Plan *plan = tested->plan;
   const Graph *graph = plan->graph;
@@ -100,6 +113,7 @@ Evidence *evidence_gather(const Program *program, const Instance *tested) {
                          .of_value = NEW_ARRAY(arena, Witness *, graph->value_count),
                          .outputs = NEW_ARRAY(arena, Tensor, graph->outputs.count),
                          .assigned = NEW_ARRAY(arena, Tensor, graph->assignments.count)};
+  fill_with_nans(plan, tested->executor);
   for (int i = 0; i < plan->groups.count; i++) {
     note_mixing(evidence, plan->groups.items[i]);
   }

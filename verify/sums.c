@@ -8,7 +8,7 @@
 #include <string.h>
 
 // A Winograd transform scales its terms up before it cancels them.
-static const double WINOGRAD_GROWTH = 32;
+static const double WINOGRAD_GROWTH = 8;
 // No patch reaches further.
 enum { PATCH_REACH = 8 };
 

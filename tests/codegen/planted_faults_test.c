@@ -36,7 +36,10 @@ static const Model models[] = {
     {"pools", "x: f32[2, 5, 9, 11]", "max_pool2d(x, 2), avg_pool2d(x, 3), mean(x, [2, 3])",
      PHASE_FORWARD},
     {"movement", "x: f32[5, 21], y: f32[21, 5]",
-     "concat([x, transpose(y, 0, 1)], 1), pad(x, [1, 2])", PHASE_FORWARD},
+     "concat([x, transpose(y, 0, 1)], 1), pad(x, [1, 2], value=3)", PHASE_FORWARD},
+    {"a slice's gradient", "x: f32[5, 9]", "linear(x, 21)[1:3, ::2]", PHASE_BACKWARD},
+    {"a maximum's gradient", "x: f32[5, 9]",
+     "amax(linear(x, 21), 1), max_pool1d(linear(x[none], 21), 2)", PHASE_BACKWARD},
     {"lookups", "ids: i32[3, 9]", "embedding(ids, 11, 21)", PHASE_BACKWARD},
     {"choices", "x: f32[9, 21]", "argmax(x, 1), topk(x, 3)[0], x > 0.5, cast(x * 20, 'i8')",
      PHASE_FORWARD},
@@ -145,11 +148,17 @@ static void no_fault_survives(void **state) {
 
 static void every_kernel_had_faults(void **state) {
   (void)state;
-  static const char *const kernels[] = {
-      "attention", "chain",     "collect",       "convolution",      "copy",
-      "depthwise", "fill",      "map",           "filter_gradient",  "pad",
-      "product",   "reduce",    "spread",        "spread_filter",    "strassen",
-      "winograd",  "plain_top", "plain_scatter", "winograd_gradient"};
+  static const char *const kernels[] = {"attention", "chain",
+                                        "collect",   "convolution",
+                                        "copy",      "depthwise",
+                                        "fill",      "filter_gradient",
+                                        "gather",    "map",
+                                        "pad",       "plain_iota",
+                                        "plain_top", "product",
+                                        "reduce",    "scatter",
+                                        "spread",    "spread_filter",
+                                        "strassen",  "unview",
+                                        "winograd",  "winograd_gradient"};
   for (int i = 0; i < COUNT_OF(kernels); i++) {
     if (!map_get(&caught.kernels, kernels[i])) {
       fail_msg("no fault was planted in %s", kernels[i]);
