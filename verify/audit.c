@@ -57,11 +57,16 @@ typedef struct {
 // In elements.
 typedef struct {
   Wide loaded, looked_up, stored;
+  bool padded; // A window walks over it, and may meet nothing but its padding.
 } Moved;
 
 static const Placed *place_of(const NodeSteps *steps, const Value *value) {
   value = steps->in_step ? steps->in_step[value->id] : value;
   return steps->plan->places[steps->decomposed->lineage.replacements[value->id]->id];
+}
+
+static bool is_padded_view(const Node *node) {
+  return node->op->primitive == PRIMITIVE_VIEW && ((const ViewAttrs *)node->attrs)->padded;
 }
 
 static Moved moved_in(const NodeSteps *steps, const Placed *place) {
@@ -71,6 +76,7 @@ static Moved moved_in(const NodeSteps *steps, const Placed *place) {
     const Step *step = &steps->plan->steps.items[s];
     for (int i = 0; i < step->argument_count; i++) {
       if (step->arguments[i].buffer == place->buffer) {
+        moved.padded |= is_padded_view(step->group->nodes.items[0]);
         moved.loaded += steps->counts[s].bytes_loaded[i] / size;
         moved.looked_up += steps->counts[s].bytes_looked_up[i] / size;
         moved.stored += steps->counts[s].bytes_stored[i] / size;
@@ -107,7 +113,8 @@ static Wide executed_bytes(Calc *calc, const NodeSteps *steps, const Node *node)
     const Placed *place = place_of(steps, value);
     Moved moved = moved_in(steps, place);
     Wide whole = placed_elements(place), elements = whole;
-    bool is_lookup = moved.loaded == 0 && (node->op->traffic || moved.looked_up == 0);
+    bool is_lookup =
+        moved.loaded == 0 && !moved.padded && (node->op->traffic || moved.looked_up == 0);
     if (!hands_on(steps, node, place, is_result)) {
       elements = is_result   ? (moved.stored < whole ? moved.stored : whole)
                  : is_lookup ? moved.looked_up

@@ -149,6 +149,9 @@ static void enclose_map(Enclosing *e) {
       set_bounds(&e->result, index, interval_of_map(&rule, operands));
     }
   }
+  if (rule.scalar == SCALAR_EQUAL) {
+    settle_equality(e);
+  }
 }
 
 // `indices` is the operand that is not to change, or -1.
@@ -194,51 +197,6 @@ static void enclose_gather(Enclosing *e) {
     if (!interval_is_point(enclosure_at(indices, i))) {
       set_bounds(&e->result, i, interval_of_type(e->result.type.dtype));
     }
-  }
-}
-
-static bool may_change_order(Interval a, Interval b) {
-  bool apart = a.high < b.low || b.high < a.low;
-  return !apart && !(interval_is_point(a) && interval_is_point(b));
-}
-
-// A position lies on a tie if another element among those that it was chosen from may rank either
-// side of it. `axes` are those that the choice runs along.
-static void enclose_positions(Enclosing *e, Ints axes) {
-  const Enclosure *x = &e->operands[0];
-  run_node(e);
-  if (!x->low) {
-    return;
-  }
-  open_bounds(e);
-  Shape line = x->type.shape, first = x->type.shape;
-  for (int axis = 0, next = 0; axis < line.rank; axis++) {
-    bool chosen_along = next < axes.count && axes.items[next] == axis;
-    *(chosen_along ? &first : &line) =
-        shape_with(e->scratch, chosen_along ? first : line, axis, size_of(1));
-    next += chosen_along;
-  }
-  int64_t length = shape_element_count(line), *offsets = NEW_ARRAY(e->scratch, int64_t, length);
-  Odometer along = odometer_within(x->type.shape, line, (Cut){0});
-  for (int64_t i = 0; i < length; i++, odometer_advance(&along)) {
-    offsets[i] = along.offsets[0];
-  }
-  Odometer at = odometer_within(x->type.shape, e->result.type.shape, (Cut){0});
-  for (int i = 0; i < axes.count; i++) {
-    at.strides[axes.items[i]][0] = 0;
-  }
-  for (int64_t i = 0, count = shape_element_count(e->result.type.shape); i < count;
-       i++, odometer_advance(&at)) {
-    int64_t chosen = element_as_integer(e->result.type.dtype, e->result.centre, i);
-    Interval best = enclosure_at(x, at.offsets[0] + offsets[chosen]),
-             tied = {(double)chosen, (double)chosen};
-    for (int64_t other = 0; other < length; other++) {
-      if (other != chosen &&
-          may_change_order(best, enclosure_at(x, at.offsets[0] + offsets[other]))) {
-        tied = (Interval){0, (double)length - 1};
-      }
-    }
-    set_bounds(&e->result, i, tied);
   }
 }
 

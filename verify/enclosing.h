@@ -25,3 +25,10 @@ void set_bounds(Enclosure *enclosure, int64_t index, Interval interval);
 // sums.c
 // For an op that is linear in each operand, with `terms` addends or factors to a result.
 void enclose_sums(Enclosing *e, double terms);
+
+// ties.c
+// For positions that are chosen along `axes`.
+void enclose_positions(Enclosing *e, Ints axes);
+// Narrows the bounds of x == max(x), as gradients ask it. Some element is the largest, so if only
+// one can be, it is.
+void settle_equality(Enclosing *e);

@@ -87,7 +87,8 @@ static void judge_element(Judge *j, int64_t place, int64_t index) {
   double size = is_float && isfinite(centre) ? fabs(centre) + j->typical : 0;
   bool cancelled =
       is_float && WIDE_IN_A_GROUP * fabs(centre) <= bound && bound <= CANCELLED * enclosure->scale;
-  bool underflows = !j->piled_up && isfinite(ends.low) != isfinite(ends.high);
+  bool underflows =
+      !j->piled_up && isfinite(ends.low) != isfinite(ends.high) && (isinf(actual) || isinf(centre));
   if (bound <= (j->piled_up ? AGREEMENT_TOLERANCE : WIDE_IN_A_GROUP) * size || cancelled) {
     j->narrow += !is_float || (isfinite(centre) && centre != 0);
   } else if (!underflows) {

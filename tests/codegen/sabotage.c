@@ -30,13 +30,11 @@ static bool stores(Val instruction) {
   return LLVMIsAStoreInst(instruction) || calls(instruction, "llvm.masked.store");
 }
 
-// The test at the bottom of a loop: index + step < end.
+// The test at the bottom of a loop: expect(index + step) < end.
 static bool ends_a_loop(Val instruction) {
-  if (!LLVMIsAICmpInst(instruction) || !LLVMIsABranchInst(LLVMGetNextInstruction(instruction))) {
-    return false;
-  }
-  Val next = LLVMGetOperand(instruction, 0);
-  return LLVMGetInstructionOpcode(next) == LLVMAdd && LLVMIsAPHINode(LLVMGetOperand(next, 0));
+  return LLVMIsAICmpInst(instruction) && calls(LLVMGetOperand(instruction, 0), "llvm.expect") &&
+         LLVMIsABranchInst(LLVMGetNextInstruction(instruction)) &&
+         LLVMGetInstructionOpcode(LLVMGetOperand(LLVMGetOperand(instruction, 0), 0)) == LLVMAdd;
 }
 
 static Val mask_of(Val masked_store) {
@@ -65,7 +63,8 @@ static bool can_have(FaultKind kind, Val at) {
 static void drop_tail(Emitter *e, Val at) {
   if (LLVMIsAICmpInst(at)) {
     Val next = LLVMGetOperand(at, 0);
-    LLVMSetOperand(at, 0, LLVMBuildAdd(e->builder, next, LLVMGetOperand(next, 1), ""));
+    Val step = LLVMGetOperand(LLVMGetOperand(next, 0), 1);
+    LLVMSetOperand(at, 0, LLVMBuildAdd(e->builder, next, step, ""));
     return;
   }
   Val mask = mask_of(at);

@@ -138,6 +138,7 @@ static const Judged judged[] = {
     {"gradients that cancel", "x: f32[4, 8, 14, 14]",
      "x |> conv2d(32, 1) |> batch_norm() |> relu() |> conv2d(32, 3, groups=32) |> batch_norm()",
      "--optimizer adam", NULL},
+    {"nothing but padding", "x: f32[2, 1]", "pad(x, [2, -1], value=1)", "", NULL},
     {"only NaNs", "x: f32[8]", "sqrt(-1 - abs(x))", "", "no finite element"},
 };
 

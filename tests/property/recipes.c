@@ -58,7 +58,9 @@ const Recipe recipes[] = {
     {SPATIAL, 1, "conv_transpose$Nd($x, $x.shape[1], {2|3}, 2, groups={2|3|$x.shape[1]})"},
     {4, 1, "dilation2d($x, <1|2|3>, <1|2>, {'same'|'valid'}, <1|2>)"},
 
-    {SPATIAL, 3, "max_pool$Nd($x, <1|2|3>, <1|2|3>, <0|1>, <1|1|2>, {true|false})"},
+    // A dilated window of two could meet only padding, and of all −∞ nothing can be told.
+    {SPATIAL, 2, "max_pool$Nd($x, <1|2|3>, <1|2|3>, <0|1>, 1, {true|false})"},
+    {SPATIAL, 1, "max_pool$Nd($x, <1|3>, <1|2|3>, <0|1>, <1|2>, {true|false})"},
     {SPATIAL, 3, "avg_pool$Nd($x, <1|2|3|4>, <1|2|3>, <0|1>, {true|false}, {true|false})"},
     {SPATIAL, 2, "adaptive_avg_pool$Nd($x, {1|<1|2|3|5>})"},
     {SPATIAL, 1, "adaptive_max_pool$Nd($x, {1|<1|2|3|5>})"},
@@ -84,6 +86,8 @@ const Recipe recipes[] = {
     {ANY_RANK, 2, "batch_norm($x, 0.1, affine={true|false})"},
     {ANY_RANK, 3, "layer_norm($x, {1|1|2}, 0.1, {true|true|false}, {true|false})"},
     {ANY_RANK, 1, "rms_norm($x, 0.1)"},
+    {ANY_RANK, 2, "{batch_norm|layer_norm|rms_norm}($x)"},
+    {ANY_RANK, 2, "{where($x > $y, $x, 1)|floor($x * 4) / 4|$x * ($x == amax($x, -1, true))}"},
     {SPATIAL, 2, "{group_norm($x, {1|2|3}, |instance_norm($x, }0.1, {true|false})"},
     {ANY_RANK, 2, "{prelu($x)|prelu($x, $x.shape[1])|bias_add($x)}"},
     {ANY_RANK, 8,

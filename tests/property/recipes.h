@@ -6,8 +6,7 @@
 //   {a|b}   one of these                  $s  a spatial size
 //   <a|b>   a list with one of these for each spatial axis
 //
-// What jumps, such as a comparison, looks only at inputs: rounding would flip it elsewhere. Norms
-// have a large eps for the same reason. An expression that netc refuses is dropped.
+// An expression that netc refuses is dropped.
 #pragma once
 
 enum { ANY_RANK = 0, SPATIAL = -1 };
