@@ -85,10 +85,14 @@ static void copy_operands(Arena *arena, Node *node, Value *const *inputs, int co
   }
   node->input_count = count > fixed ? count : fixed;
   node->inputs = NEW_ARRAY(arena, Value *, node->input_count);
-  node->constant = node->op != &op_input && node->op != &op_weight;
+  node->loop = node->op->primitive == PRIMITIVE_LOOP ? node : NULL;
+  node->constant = node->op != &op_input && node->op != &op_weight && !node->loop;
   for (int i = 0; i < count; i++) {
     node->inputs[i] = inputs[i];
     node->constant = node->constant && (!inputs[i] || inputs[i]->node->constant);
+    if (inputs[i] && inputs[i]->node->loop && !primitive_leaves_loop(node->op->primitive)) {
+      node->loop = inputs[i]->node->loop;
+    }
   }
 }
 

@@ -44,8 +44,11 @@ struct Node {
   // The row that this node works for: the op, as the user wrote it, that it was decomposed from or
   // is a gradient of. A front end's node is its own origin.
   const Node *origin;
-  bool constant; // It depends on no input, weight or buffer.
+  bool constant;    // It depends on no input, weight or buffer.
+  const Node *loop; // The loop from trip to trip of which it may change, or null.
 };
+
+typedef LIST(const Node *) NodeList;
 
 typedef struct {
   const char *name;
@@ -75,6 +78,19 @@ typedef struct Setting {
   int item_count;
 } Setting;
 
+// The node of a graph with loops that a node of the unrolled graph stands for, if any.
+typedef struct {
+  const Node *of;
+  int64_t position; // In its loop.
+} Copy;
+
+typedef struct {
+  struct Graph *rolled; // Null unless the graph was made by unrolling this one.
+  Value **replacements; // By the id of its values; those inside a loop have none that is of use.
+  const Copy *copies;   // By the id of the unrolled node. The last nodes may have none.
+  int copy_count;
+} Unrolling;
+
 // The part of a tensor that starts at `begin` on one axis.
 typedef struct {
   int axis;
@@ -102,6 +118,7 @@ typedef struct Graph {
   LIST(Output) outputs;
   LIST(Assignment) assignments;
   LIST(Setting) settings;
+  Unrolling unrolling;
 } Graph;
 
 Graph *graph_new(Arena *arena, const char *name);

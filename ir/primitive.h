@@ -18,11 +18,27 @@ typedef enum {
   PRIMITIVE_REDUCE,
   PRIMITIVE_SCAN,
   PRIMITIVE_TOP_INDICES,
+  PRIMITIVE_LOOP,
+  PRIMITIVE_LOOP_SLICE,
+  PRIMITIVE_LOOP_STATE,
+  PRIMITIVE_LOOP_END,
+  PRIMITIVE_LOOP_STACK,
+  PRIMITIVE_LOOP_LAST,
+  PRIMITIVE_LOOP_TOTAL,
   PRIMITIVE_CONTRACT,
   PRIMITIVE_CONVOLVE,
   PRIMITIVE_CONVOLVE_TRANSPOSED,
   PRIMITIVE_CONVOLVE_FILTER,
 } Primitive;
+
+static inline bool primitive_is_of_loop(Primitive primitive) {
+  return primitive >= PRIMITIVE_LOOP && primitive <= PRIMITIVE_LOOP_TOTAL;
+}
+
+// Whether it is an exit: a result of a loop, for the nodes after it.
+static inline bool primitive_leaves_loop(Primitive primitive) {
+  return primitive >= PRIMITIVE_LOOP_STACK && primitive <= PRIMITIVE_LOOP_TOTAL;
+}
 
 // Operands are first converted to `map_operand_dtype`. On floats, each of these is one FLOP, except
 // casts and selects. Integer division by zero gives 0.
@@ -119,6 +135,31 @@ typedef struct {
   int64_t k, dim;
   bool smallest;
 } TopAttrs;
+
+// The nodes between loop() and loop_end(loop, state, next, state, next…) run once for each position
+// from 0 to `trips` − 1, or from there down. Loops do not nest. These two bring in a value from
+// before the loop:
+//
+//   loop_slice(loop, x) is x at the position along `dim`, without that axis.
+//   loop_state(loop, first) is `first` in the first trip, and then the `next` of the trip before.
+//
+// Later nodes read what is computed inside only through the exits:
+//
+//   loop_stack(end, x) has the x of each position, along a new axis `dim`.
+//   loop_last(end, state) is the state after the last trip. A state has at most one.
+//   loop_total(end, x) is the sum of x over the trips.
+typedef struct {
+  int64_t trips;
+  bool reverse;
+} LoopAttrs;
+
+static inline int64_t loop_position(const LoopAttrs *loop, int64_t trip) {
+  return loop->reverse ? loop->trips - 1 - trip : trip;
+}
+
+typedef struct {
+  bool starts_empty; // `first` is zeros that no arithmetic is counted for.
+} StateAttrs;
 
 // contract(a, b): a sum of products over a nest of loops, starting from zero. The first
 // `result_rank` loops are the result's axes, and the others are summed. A loop may index both

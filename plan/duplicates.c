@@ -20,7 +20,7 @@ static bool is_settled(const Contents *contents, const Buffer *buffer, int step)
 
 static void extend_recipe(Contents *contents, const Step *step, int s, const Buffer *written) {
   Contents *own = &contents[written->id];
-  own->varies |= written->kind != BUFFER_TEMPORARY;
+  own->varies |= written->kind != BUFFER_TEMPORARY || step->loop;
   for (int i = 0; i < step->argument_count; i++) {
     const Argument *argument = &step->arguments[i];
     own->varies |= argument->written ? argument->buffer != written

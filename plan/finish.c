@@ -40,6 +40,7 @@ static bool *find_live_steps(const Plan *plan) {
   bool *live = NEW_ARRAY(plan->arena, bool, plan->steps.count);
   for (int s = plan->steps.count - 1; s >= 0; s--) {
     const Step *step = &plan->steps.items[s];
+    live[s] = step->loop != NULL; // An earlier step may read its result, in the next trip.
     for (int i = 0; i < step->argument_count; i++) {
       const Buffer *buffer = step->arguments[i].buffer;
       live[s] |=

@@ -2,6 +2,8 @@
 // it, which is usually one that was just vacated and so is still in cache.
 #include "plan/memory.h"
 
+#include "plan/loops.h"
+
 #include <string.h>
 
 typedef struct {
@@ -11,6 +13,7 @@ typedef struct {
 typedef struct {
   Plan *plan;
   LIST(Gap) gaps; // In order, and never adjacent.
+  bool *placed;   // By buffer id.
 } Allocator;
 
 int64_t buffer_footprint(int64_t bytes) {
@@ -67,25 +70,40 @@ static void give_back(Allocator *allocator, Gap gap) {
   }
 }
 
-void plan_share_arena(Plan *plan) {
-  Allocator allocator = {.plan = plan};
-  bool *placed = NEW_ARRAY(plan->arena, bool, plan->buffers.count);
-  for (int s = 0; s < plan->steps.count; s++) {
-    const Step *step = &plan->steps.items[s];
-    for (int i = 0; i < step->argument_count; i++) {
-      Buffer *buffer = step->arguments[i].buffer;
-      if (buffer->kind == BUFFER_TEMPORARY && !placed[buffer->id]) {
-        buffer->arena_offset = take(&allocator, buffer_footprint(buffer->bytes));
-        placed[buffer->id] = true;
-      }
+static void take_for(Allocator *allocator, const Step *step) {
+  for (int i = 0; i < step->argument_count; i++) {
+    Buffer *buffer = step->arguments[i].buffer;
+    if (buffer->kind == BUFFER_TEMPORARY && !allocator->placed[buffer->id]) {
+      buffer->arena_offset = take(allocator, buffer_footprint(buffer->bytes));
+      allocator->placed[buffer->id] = true;
     }
-    for (int i = 0; i < step->argument_count; i++) {
-      const Buffer *buffer = step->arguments[i].buffer;
-      if (placed[buffer->id] && buffer->last_step == plan->prepare.count + s) {
-        give_back(&allocator, (Gap){buffer->arena_offset,
-                                    buffer->arena_offset + buffer_footprint(buffer->bytes)});
-        placed[buffer->id] = false;
-      }
+  }
+}
+
+static void give_back_after(Allocator *allocator, int s) {
+  const Plan *plan = allocator->plan;
+  const Step *step = &plan->steps.items[s];
+  for (int i = 0; i < step->argument_count; i++) {
+    const Buffer *buffer = step->arguments[i].buffer;
+    if (allocator->placed[buffer->id] && buffer->last_step == plan->prepare.count + s) {
+      give_back(allocator, (Gap){buffer->arena_offset,
+                                 buffer->arena_offset + buffer_footprint(buffer->bytes)});
+      allocator->placed[buffer->id] = false;
+    }
+  }
+}
+
+// A loop counts as one step, since a later trip may need what any of its steps left.
+void plan_share_arena(Plan *plan) {
+  Allocator allocator = {.plan = plan, .placed = NEW_ARRAY(plan->arena, bool, plan->buffers.count)};
+  const StepList *steps = &plan->steps;
+  for (int first = 0, end = 0; first < steps->count; first = end) {
+    end = steps->items[first].loop ? steps_end_of_stretch(steps, first) : first + 1;
+    for (int s = first; s < end; s++) {
+      take_for(&allocator, &steps->items[s]);
+    }
+    for (int s = first; s < end; s++) {
+      give_back_after(&allocator, s);
     }
   }
 }

@@ -166,7 +166,9 @@ void plan_add_step(Plan *plan, const Kernel *kernel, const Argument *arguments, 
 }
 
 static Argument argument_of(Placed tensor, bool written) {
-  return (Argument){tensor.buffer, tensor.offset * (int64_t)dtype_bytes(tensor.dtype), written};
+  return (Argument){.buffer = tensor.buffer,
+                    .byte_offset = tensor.offset * (int64_t)dtype_bytes(tensor.dtype),
+                    .written = written};
 }
 
 Argument argument_read(Placed tensor) {

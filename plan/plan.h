@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "ir/primitive.h"
 #include "plan/cpu.h"
 #include "support/map.h"
 
@@ -17,6 +18,7 @@ typedef enum {
   BUFFER_SOURCE,    // A weight or a literal, row-major.
   BUFFER_PREPARED,  // Computed once from fixed buffers, such as packed weights. Starts as zeros.
   BUFFER_TEMPORARY, // Part of the shared arena, and undefined until written.
+  BUFFER_WINDOW,    // No memory, but a place in another buffer that moves with a loop.
 } BufferKind;
 
 typedef struct Buffer {
@@ -28,7 +30,13 @@ typedef struct Buffer {
   // Set by `plan_finish`. Steps count through `prepare` and on through `steps`; -1 is unused.
   int first_step, last_step;
   int64_t arena_offset;
-  struct Buffer *twin; // If not null, it has the same contents, and steps read it instead.
+  struct Buffer *twin;        // If not null, it has the same contents, and steps read it instead.
+  const LoopAttrs *varies_in; // The latest loop whose trips write it.
+
+  // Of a window. See plan/loops.h.
+  struct Buffer *whole;
+  int64_t stride_bytes;
+  bool wraps;
 } Buffer;
 
 // A tensor in a buffer. Offset and strides are in elements; a stride of 0 broadcasts.
@@ -71,6 +79,7 @@ typedef struct {
   Buffer *buffer;
   int64_t byte_offset;
   bool written;
+  const Buffer *window; // If not null, the offset is that of position 0, and moves as this does.
 } Argument;
 
 // What one call does, as its planner reckons it.
@@ -93,6 +102,7 @@ typedef struct {
   int argument_count;
   Work work;
   const Group *group;
+  const LoopAttrs *loop; // If not null, the step runs in each of its trips.
 } Step;
 
 typedef LIST(Step) StepList;
@@ -117,6 +127,8 @@ typedef struct {
   const Placed **places;
   int64_t arena_bytes, scratch_bytes;
 
+  const LoopAttrs *loop; // The one that is open.
+  int first_step_of_loop;
   Map kernel_by_spec;
   char *key; // Room to compose a key of that map.
   size_t key_capacity;

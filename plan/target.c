@@ -10,7 +10,8 @@ Plan *plan_graph(Arena *arena, const Graph *graph, const Target *target, const C
                  Diags *diags, const Limits *limits) {
   bool optimises = target->fusion_pays != NULL;
   bool weights_are_fixed = optimises && !graph->training;
-  graph = graph_decompose(arena, graph, NULL, NULL, diags, limits);
+  graph = optimises ? graph_decompose_rolled(arena, graph, diags, limits)
+                    : graph_decompose(arena, graph, NULL, NULL, diags, limits);
   if (graph && target->widens) {
     graph = graph_widen(arena, graph, diags, limits);
   }

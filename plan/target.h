@@ -10,7 +10,7 @@ struct Target {
   bool widens;         // It computes 16-bit floats as f32, and 4-bit integers as bytes.
   bool runs_constants; // Even what is constant is computed in each run.
   // Its context is the plan's Cpu. A target that leaves this null runs every primitive as it is
-  // written: nothing is simplified, fused, moved ahead of time or dropped.
+  // written: loops are unrolled, and nothing is simplified, fused, moved ahead of time or dropped.
   FusionPays *fusion_pays;
   // `fusion` is null for such a target.
   void (*add_steps)(Plan *plan, const Fusion *fusion);

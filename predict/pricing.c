@@ -2,6 +2,7 @@
 
 #include "ir/op.h"
 #include "plan/fusion/formula.h"
+#include "plan/loops.h"
 
 #include <math.h>
 
@@ -43,7 +44,9 @@ static Resources step_resources(const Plan *plan, const Step *step, double run_m
   double lasting = 0; // Weights, inputs and outputs.
   for (int i = 0; i < step->argument_count; i++) {
     const Buffer *buffer = step->arguments[i].buffer;
-    lasting += buffer->kind == BUFFER_TEMPORARY ? 0 : (double)buffer->bytes;
+    // All but a loop's first trip find it where the trip before left it.
+    double fetches = buffer->bytes > plan->cpu.l3_bytes / 4 ? 1 : 1 / (double)step_trips(step);
+    lasting += buffer->kind == BUFFER_TEMPORARY ? 0 : fetches * (double)buffer->bytes;
   }
   lasting = fmin(lasting, step->work.bytes);
   double passing = step->work.bytes - lasting;
@@ -62,11 +65,15 @@ Resources *plan_resources(Arena *arena, const Plan *plan) {
   const StepList *steps = &plan->steps;
   Resources *amounts = NEW_ARRAY(arena, Resources, steps->count);
   double run_miss_rate = miss_rate(&plan->cpu, footprint(plan));
-  for (int s = 0; s < steps->count; s++) {
-    const Group *group = steps->items[s].group;
-    amounts[s] = step_resources(plan, &steps->items[s], run_miss_rate);
-    if (s + 1 == steps->count || steps->items[s + 1].group != group) {
-      amounts[s].of[RESOURCE_ELEMENTWISE] = elementwise_work(group);
+  bool *charged = NEW_ARRAY(arena, bool, plan->groups.count);
+  for (int s = steps->count - 1; s >= 0; s--) {
+    const Step *step = &steps->items[s];
+    amounts[s] = step_resources(plan, step, run_miss_rate);
+    amounts[s].of[RESOURCE_ELEMENTWISE] =
+        charged[step->group->id] ? 0 : elementwise_work(step->group);
+    charged[step->group->id] = true;
+    for (int r = 0; r < RESOURCE_COUNT; r++) {
+      amounts[s].of[r] *= (double)step_trips(step);
     }
   }
   return amounts;

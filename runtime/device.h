@@ -12,7 +12,7 @@ typedef void Module;
 // One call of a kernel, on addresses in the device's memory.
 typedef struct {
   const Kernel *kernel;
-  void *const *arguments;
+  void **arguments;
   bool alone; // On a CPU, it is too small to be worth handing to other threads.
 } Launch;
 

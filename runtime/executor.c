@@ -1,9 +1,12 @@
 // Every step is bound once to its kernel and its addresses, so that a run is a list of launches.
+// In a loop, the addresses that move are set again before each trip.
 #include "runtime/executor.h"
 
 #include "ir/sources.h"
 #include "runtime/buffers.h"
+#include "runtime/clock.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 enum { LARGE_MODEL_BYTES = 8 << 20 };
@@ -15,6 +18,7 @@ struct Executor {
   Buffers *buffers;
   Module *module;
   Launch *launches;            // By step.
+  double *trip_ends;           // By step: room for the times of one trip.
   LIST(const Buffer *) viewed; // Inputs, outputs and the weights that the caller has asked for.
 };
 
@@ -57,9 +61,9 @@ static bool check_guards(const Executor *executor, const Step *step, Diags *diag
   return true;
 }
 
+// Adds to the completion's counts, and sets its times.
 static bool launch_steps(Executor *executor, const Step *steps, const Launch *launches, int count,
                          Completion *completion, Diags *diags) {
-  *completion = (Completion){.ends = completion->ends};
   if (!executor->device->launch(executor->module, launches, count, completion, diags)) {
     return false;
   }
@@ -112,6 +116,7 @@ static bool bind_runs(Executor *executor, Diags *diags) {
     }
   }
   executor->launches = NEW_ARRAY(executor->arena, Launch, plan->steps.count);
+  executor->trip_ends = NEW_ARRAY(executor->arena, double, plan->steps.count);
   for (int s = 0; s < plan->steps.count; s++) {
     if (!bind(executor, &plan->steps.items[s], &executor->launches[s], diags)) {
       return false;
@@ -195,16 +200,67 @@ static bool transfer(Executor *executor, CopyDirection direction, Diags *diags) 
   return true;
 }
 
+static bool launch_trip(Executor *executor, int first, int end, int64_t trip,
+                        Completion *completion, Diags *diags) {
+  const Step *steps = executor->plan->steps.items;
+  for (int s = first; steps[first].loop && s < end; s++) {
+    for (int i = 0; i < steps[s].argument_count; i++) {
+      const Argument *argument = &steps[s].arguments[i];
+      if (argument->window) {
+        executor->launches[s].arguments[i] =
+            executor->buffers->of[argument->buffer->id].address +
+            argument_offset_at(argument, loop_position(steps[s].loop, trip));
+      }
+    }
+  }
+  return launch_steps(executor, steps + first, executor->launches + first, end - first, completion,
+                      diags);
+}
+
+// Goes on from the completion's time. The steps of a loop are timed as if each had made all its
+// trips before the next began.
+static bool launch_stretch(Executor *executor, int first, int end, double *ends,
+                           Completion *completion, Diags *diags) {
+  const Step *step = &executor->plan->steps.items[first];
+  double before = completion->seconds, start = step->loop ? clock_seconds() : 0;
+  for (int i = 0; ends && i < end - first; i++) {
+    ends[i] = before;
+  }
+  completion->ends = ends ? executor->trip_ends : NULL;
+  for (int64_t trip = 0; trip < step_trips(step); trip++) {
+    if (!launch_trip(executor, first, end, trip, completion, diags)) {
+      return false;
+    }
+    for (int i = 0; ends && i < end - first; i++) {
+      ends[i] += executor->trip_ends[i];
+    }
+  }
+  completion->seconds = before + (step->loop ? clock_seconds() - start : completion->seconds);
+  if (ends && step->loop) {
+    ends[end - first - 1] = completion->seconds; // With the time between the trips.
+  }
+  return true;
+}
+
 bool executor_run_steps(Executor *executor, int first, int end, Completion *completion,
                         Diags *diags) {
-  const Plan *plan = executor->plan;
-  if (first == end) {
-    *completion = (Completion){.ends = completion->ends};
-    return true;
+  const StepList range = {.items = executor->plan->steps.items, .count = end};
+  double *ends = completion->ends;
+  *completion = (Completion){0};
+  bool ok = first == end || transfer(executor, TO_DEVICE, diags);
+  for (int s = first, next = 0; ok && s < end; s = next) {
+    next = steps_end_of_stretch(&range, s);
+    assert(!range.items[s].loop || next == steps_end_of_stretch(&executor->plan->steps, s));
+    ok = launch_stretch(executor, s, next, ends ? ends + (s - first) : NULL, completion, diags);
   }
+  completion->ends = ends;
+  return ok && (first == end || transfer(executor, TO_HOST, diags));
+}
+
+bool executor_run_call(Executor *executor, KernelCall call, Completion *completion, Diags *diags) {
+  *completion = (Completion){0};
   return transfer(executor, TO_DEVICE, diags) &&
-         launch_steps(executor, plan->steps.items + first, executor->launches + first, end - first,
-                      completion, diags) &&
+         launch_trip(executor, call.step, call.step + 1, call.trip, completion, diags) &&
          transfer(executor, TO_HOST, diags);
 }
 

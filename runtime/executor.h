@@ -9,6 +9,7 @@
 // Tensors are row-major, at the types of the plan's graph.
 #pragma once
 
+#include "plan/loops.h"
 #include "runtime/device.h"
 #include "runtime/values/weights.h"
 
@@ -35,11 +36,13 @@ Tensor executor_weight(Executor *executor, const Value *weight, Diags *diags);
 const void *executor_buffer(const Executor *executor, const Buffer *buffer);
 void *executor_argument(const Executor *executor, int step, int index);
 
-// Runs `plan->steps` from `first` up to, but without, `end`. The completion's times leave out the
-// transfers of inputs and outputs. False, with an error at the op's line, if an index was out of
-// range.
+// Runs `plan->steps` from `first` up to, but without, `end`, which must not cut a loop. The
+// completion's times leave out the transfers of inputs and outputs. False, with an error at the
+// op's line, if an index was out of range.
 bool executor_run_steps(Executor *executor, int first, int end, Completion *completion,
                         Diags *diags);
+// A whole run is also each call in the order of `plan_next_call`.
+bool executor_run_call(Executor *executor, KernelCall call, Completion *completion, Diags *diags);
 // Launches one step several times in a row, with no transfers.
 enum { MOST_REPEATS = 32 };
 bool executor_repeat_step(Executor *executor, int step, int repeats, Completion *completion,

@@ -20,8 +20,7 @@ static bool fill_inputs(const Program *program, const Instance *instance) {
       continue;
     }
     if (!primitives) {
-      primitives =
-          graph_decompose(instance->arena, program->graph, NULL, NULL, diags, program->limits);
+      primitives = graph_decompose_rolled(instance->arena, program->graph, diags, program->limits);
     }
     if (!primitives) {
       return false;

@@ -74,7 +74,8 @@ static bool walk_reference(Walk *walk, const Instance *reference, Counts *counts
     const Node *node = graph->nodes.items[n];
     const Value *value = node_result(node);
     Mixing mixing = evidence_mixing(walk->evidence, node);
-    if (!bounds_compute(walk->bounds, node, mixing, counts)) {
+    int64_t joined = evidence_joined_sums(walk->evidence, graph, node);
+    if (!bounds_compute(walk->bounds, node, mixing, joined, counts)) {
       return false;
     }
     walk->scratch = arena_child(reference->arena);
@@ -86,7 +87,8 @@ static bool walk_reference(Walk *walk, const Instance *reference, Counts *counts
     Cut cut;
     bool has_elements = !only_rearranges(node) && shape_element_count(value->type.shape) > 0;
     Witness *witness =
-        has_elements ? evidence_for(walk->evidence, value, walk->scratch, &elements, &cut) : NULL;
+        has_elements ? evidence_for(walk->evidence, graph, value, walk->scratch, &elements, &cut)
+                     : NULL;
     if (witness) {
       walk->at_witness(walk, value, witness, elements, cut);
     }

@@ -7,12 +7,13 @@
 int64_t *run_counting(const Program *program, const Instance *instance) {
   const StepList *steps = &instance->plan->steps;
   int64_t *flops = NEW_ARRAY(program->arena, int64_t, steps->count + 1);
-  for (int s = 0; s < steps->count; s++) {
+  for (KernelCall call = {0}; call.step < steps->count;
+       call = plan_next_call(instance->plan, call)) {
     Completion step = {0};
-    if (!executor_run_steps(instance->executor, s, s + 1, &step, program->diags)) {
+    if (!executor_run_call(instance->executor, call, &step, program->diags)) {
       return NULL;
     }
-    flops[s] = step.counts.flops;
+    flops[call.step] += step.counts.flops;
   }
   return flops;
 }

@@ -320,7 +320,7 @@ static void enclose(Enclosing *e) {
   default:
     enclose_combination(e,
                         node->op->primitive >= PRIMITIVE_CONTRACT ? COMBINE_SUM : COMBINE_REPLACE,
-                        term_count(e), -1);
+                        term_count(e) * (double)e->joined, -1);
   }
 }
 
@@ -385,7 +385,8 @@ static void find_steps(Bounds *bounds, const Node *node) {
   }
 }
 
-bool bounds_compute(Bounds *bounds, const Node *node, Mixing mixing, Counts *counts) {
+bool bounds_compute(Bounds *bounds, const Node *node, Mixing mixing, int64_t joined,
+                    Counts *counts) {
   const Value *value = node_result(node);
   void *address = address_of(bounds, value);
   if (node->op->primitive == PRIMITIVE_SOURCE && address) {
@@ -402,6 +403,7 @@ bool bounds_compute(Bounds *bounds, const Node *node, Mixing mixing, Counts *cou
   Enclosing e = {.node = node,
                  .result = {.type = value->type, .centre = address},
                  .mixing = mixing,
+                 .joined = joined,
                  .arena = arena_child(bounds->arena),
                  .scratch = arena_child(bounds->arena),
                  .bounds = bounds};

@@ -8,7 +8,8 @@ typedef struct {
   Enclosure *operands; // Their centres stay valid while the node's steps run.
   Enclosure result;    // A rule that finds it inexact fills `low` and `high`.
   Mixing mixing;
-  Arena *arena; // Of the result's bounds.
+  int64_t joined; // Its sums are parts of ones this many times as long.
+  Arena *arena;   // Of the result's bounds.
   Arena *scratch;
   Bounds *bounds;
 } Enclosing;

@@ -1,5 +1,7 @@
 #include "verify/evidence.h"
 
+#include "ir/ops/loops.h"
+#include "passes/transform/unroll.h"
 #include "plan/layout.h"
 #include "verify/elements.h"
 
@@ -34,7 +36,14 @@ Mixing evidence_mixing(const Evidence *evidence, const Node *node) {
 
 // The memory that holds a value's place.
 static const Buffer *holder(const Placed *place) {
-  return place->buffer->twin ? place->buffer->twin : place->buffer;
+  const Buffer *buffer = placed_at(*place, 0).buffer;
+  return buffer->twin ? buffer->twin : buffer;
+}
+
+// What a loop's slices and states show is stored by other groups.
+static const Placed *stored_place(const Plan *plan, const Value *value) {
+  const Node *node = value->node;
+  return node->loop && primitive_is_of_loop(node->op->primitive) ? NULL : plan->places[value->id];
 }
 
 // By step: the values that it completes. That is the last step of a value's group to write its
@@ -54,7 +63,7 @@ static ValueList *completed_values(Arena *arena, const Plan *plan) {
     const Group *group = plan->groups.items[g];
     for (int n = 0; n < group->nodes.count; n++) {
       Value *value = node_result(group->nodes.items[n]);
-      const Placed *place = plan->places[value->id];
+      const Placed *place = stored_place(plan, value);
       for (int i = place ? writers[holder(place)->id].count : 0; i-- > 0;) {
         int s = writers[holder(place)->id].items[i];
         if (place->buffer->twin || plan->steps.items[s].group == group) {
@@ -73,18 +82,64 @@ static Tensor gathered(Arena *arena, Type type, const Placed *place, const void 
                          place->strides);
 }
 
+// What changes from trip to trip has a witness for each position. What a loop builds up has one,
+// after the last trip.
 static void take_witness(Evidence *evidence, const Executor *executor, const Value *value,
-                         const Group *group) {
-  if (evidence->of_value[value->id]) {
+                         KernelCall call) {
+  const Step *step = &evidence->plan->steps.items[call.step];
+  bool varies = step->loop && value->node->loop;
+  int64_t position = varies ? loop_position(step->loop, call.trip) : 0;
+  Witnesses *own = &evidence->of_value[value->id];
+  if (!varies && call.trip + 1 < step_trips(step)) {
     return;
   }
-  const Placed *place = evidence->plan->places[value->id];
-  Witness *witness = NEW(evidence->arena, Witness);
-  *witness = (Witness){.tensor = gathered(evidence->arena, value->type, place,
-                                          executor_buffer(executor, holder(place))),
-                       .group = group};
-  evidence->of_value[value->id] = witness;
-  list_push(evidence->arena, &evidence->witnesses, witness);
+  if (!own->items) {
+    *own = (Witnesses){NEW_ARRAY(evidence->arena, Witness, varies ? step_trips(step) : 1), varies};
+  }
+  Witness *witness = &own->items[position];
+  if (!witness->group) {
+    Placed place = placed_at(*evidence->plan->places[value->id], position);
+    *witness = (Witness){.tensor = gathered(evidence->arena, value->type, &place,
+                                            executor_buffer(executor, holder(&place))),
+                         .group = step->group};
+    list_push(evidence->arena, &evidence->witnesses, witness);
+  }
+}
+
+static const Graph *as_decomposed(const Graph *graph) {
+  return graph->lineage.first_parts ? graph : as_decomposed(graph->lineage.from);
+}
+
+// Follows the passes that came after decomposing.
+static const Value *counterpart_in(const Graph *graph, const Value *value, Cut *cut) {
+  const Lineage *lineage = &graph->lineage;
+  if (lineage->first_parts) {
+    return value;
+  }
+  value = counterpart_in(lineage->from, value, cut);
+  if (value && lineage->cuts) {
+    *cut = lineage->cuts[value->id];
+  }
+  return value ? lineage->replacements[value->id] : NULL;
+}
+
+// Finds the products of a loop that the tested code does as one product after it.
+static void note_joined_sums(Evidence *evidence) {
+  const Graph *graph = evidence->plan->graph, *parts = as_decomposed(graph);
+  evidence->joined_sums = NEW_ARRAY(evidence->arena, int64_t, parts->nodes.count);
+  for (int id = 0; id < parts->nodes.count; id++) {
+    const Node *total = parts->nodes.items[id];
+    const Value *tested = total->op->primitive == PRIMITIVE_LOOP_TOTAL
+                              ? counterpart_in(graph, node_result(total), &(Cut){0})
+                              : NULL;
+    if (tested && tested->node->op->primitive == PRIMITIVE_CONTRACT) {
+      const Node *term = total->inputs[1]->node;
+      while (term->op->is_movement && term->input_count == 1) {
+        term = term->inputs[0]->node;
+      }
+      evidence->joined_sums[term->id] = loop_attrs(total)->trips;
+    }
+  }
 }
 
 static Tensor kept(Arena *arena, Tensor tensor) {
@@ -110,20 +165,21 @@ Evidence *evidence_gather(const Program *program, const Instance *tested) {
   *evidence = (Evidence){.arena = arena,
                          .program = program,
                          .plan = plan,
-                         .of_value = NEW_ARRAY(arena, Witness *, graph->value_count),
+                         .of_value = NEW_ARRAY(arena, Witnesses, graph->value_count),
                          .outputs = NEW_ARRAY(arena, Tensor, graph->outputs.count),
                          .assigned = NEW_ARRAY(arena, Tensor, graph->assignments.count)};
   fill_with_nans(plan, tested->executor);
   for (int i = 0; i < plan->groups.count; i++) {
     note_mixing(evidence, plan->groups.items[i]);
   }
+  note_joined_sums(evidence);
   const ValueList *completed = completed_values(arena, plan);
-  for (int s = 0; s < plan->steps.count; s++) {
-    if (!executor_run_steps(tested->executor, s, s + 1, &(Completion){0}, program->diags)) {
+  for (KernelCall call = {0}; call.step < plan->steps.count; call = plan_next_call(plan, call)) {
+    if (!executor_run_call(tested->executor, call, &(Completion){0}, program->diags)) {
       return NULL;
     }
-    for (int i = 0; i < completed[s].count; i++) {
-      take_witness(evidence, tested->executor, completed[s].items[i], plan->steps.items[s].group);
+    for (int i = 0; i < completed[call.step].count; i++) {
+      take_witness(evidence, tested->executor, completed[call.step].items[i], call);
     }
   }
   const Tensor *outputs = instance_outputs(tested);
@@ -141,31 +197,19 @@ Evidence *evidence_gather(const Program *program, const Instance *tested) {
   return evidence;
 }
 
-// Follows the passes that came after decomposing.
-static const Value *counterpart_in(const Graph *graph, const Value *value, Cut *cut) {
-  const Lineage *lineage = &graph->lineage;
-  if (lineage->first_parts) {
-    return graph->nodes.items[value->node->id]->results.items[value->index];
-  }
-  value = counterpart_in(lineage->from, value, cut);
-  if (value && lineage->cuts) {
-    *cut = lineage->cuts[value->id];
-  }
-  return value ? lineage->replacements[value->id] : NULL;
-}
-
 // Simplifying may have moved a reshape or a permutation to after the stored tensor.
-static Witness *witness_behind(const Evidence *evidence, const Value *value, Arena *arena,
-                               Tensor *elements) {
+static Witness *witness_behind(const Evidence *evidence, const Value *value, int64_t position,
+                               Arena *arena, Tensor *elements) {
   const Node *node = value->node;
-  Witness *witness = evidence->of_value[value->id];
+  const Witnesses *own = &evidence->of_value[value->id];
+  Witness *witness = own->items ? &own->items[own->by_position ? position : 0] : NULL;
   if (witness) {
     *elements = witness->tensor;
     return witness;
   }
   bool is_view = node->op->primitive == PRIMITIVE_VIEW && !((const ViewAttrs *)node->attrs)->padded;
   if (is_view || node->op->primitive == PRIMITIVE_RESHAPE) {
-    witness = witness_behind(evidence, node->inputs[0], arena, elements);
+    witness = witness_behind(evidence, node->inputs[0], position, arena, elements);
   }
   if (witness && is_view) {
     Placed whole = layout_dense(elements->type, order_row_major(elements->type.shape.rank));
@@ -176,9 +220,20 @@ static Witness *witness_behind(const Evidence *evidence, const Value *value, Are
   return witness;
 }
 
-Witness *evidence_for(const Evidence *evidence, const Value *value, Arena *arena, Tensor *elements,
-                      Cut *cut) {
+static Copy copy_in_tested(const Evidence *evidence, const Graph *reference, const Node *node) {
+  return copy_in_rolled(as_decomposed(reference), node->id, as_decomposed(evidence->plan->graph));
+}
+
+Witness *evidence_for(const Evidence *evidence, const Graph *reference, const Value *value,
+                      Arena *arena, Tensor *elements, Cut *cut) {
   *cut = (Cut){0};
-  const Value *counterpart = counterpart_in(evidence->plan->graph, value, cut);
-  return counterpart ? witness_behind(evidence, counterpart, arena, elements) : NULL;
+  Copy copy = copy_in_tested(evidence, reference, value->node);
+  const Value *counterpart =
+      copy.of ? counterpart_in(evidence->plan->graph, node_result(copy.of), cut) : NULL;
+  return counterpart ? witness_behind(evidence, counterpart, copy.position, arena, elements) : NULL;
+}
+
+int64_t evidence_joined_sums(const Evidence *evidence, const Graph *reference, const Node *node) {
+  Copy copy = copy_in_tested(evidence, reference, node);
+  return copy.of && evidence->joined_sums[copy.of->id] > 0 ? evidence->joined_sums[copy.of->id] : 1;
 }

@@ -2,9 +2,14 @@
 // steps are rows of a table that one loop walks, so that a long plan costs no compile time.
 #include "codegen/compile/unit.h"
 
-// An argument lies at an offset from the workspace or, if `data` is not null, from there.
-enum { ARGUMENT_DATA, ARGUMENT_OFFSET };
+#include "plan/loops.h"
+
+// An argument lies at an offset from the workspace or, if `data` is not null, from there. To
+// that comes (start + trip · stride) mod ring.
+enum { ARGUMENT_DATA, ARGUMENT_OFFSET, ARGUMENT_START, ARGUMENT_STRIDE, ARGUMENT_RING };
 enum { STEP_FUNCTION, STEP_TASKS, STEP_FIRST_ARGUMENT, STEP_END_ARGUMENT };
+// The steps of a loop, or those between two loops, which make one trip.
+enum { STRETCH_FIRST, STRETCH_END, STRETCH_TRIPS };
 
 static LLVMTypeRef pointer_type(Emitter *e) {
   return LLVMPointerTypeInContext(e->context, 0);
@@ -31,9 +36,40 @@ static Val add_data(Emitter *e, Bytes bytes) {
 }
 
 typedef struct {
-  Val steps, arguments;
-  int most_arguments;
+  Val stretches, steps, arguments;
+  int stretch_count, most_arguments;
 } Tables;
+
+static Val add_table(Emitter *e, const char *name, Val *rows, int count) {
+  return add_constant(e, name, LLVMConstArray(LLVMTypeOf(rows[0]), rows, (unsigned)count));
+}
+
+static Val argument_row(Emitter *e, const Step *step, const Argument *argument, Val data,
+                        int64_t offset) {
+  const Buffer *window = argument->window;
+  int64_t stride = window ? window->stride_bytes : 0;
+  int64_t first = window ? loop_position(step->loop, 0) : 0;
+  Val row[] = {[ARGUMENT_DATA] = data,
+               [ARGUMENT_OFFSET] = index_const(e, offset),
+               [ARGUMENT_START] = index_const(e, argument->byte_offset + first * stride),
+               [ARGUMENT_STRIDE] = index_const(e, window && step->loop->reverse ? -stride : stride),
+               [ARGUMENT_RING] =
+                   index_const(e, window && window->wraps ? window->whole->bytes : INT64_MAX)};
+  return record(e, row, COUNT_OF(row));
+}
+
+static void add_stretches(Emitter *e, const StepList *steps, Tables *tables) {
+  LIST(Val) rows = {0};
+  for (int first = 0, end = 0; first < steps->count; first = end) {
+    end = steps_end_of_stretch(steps, first);
+    Val row[] = {[STRETCH_FIRST] = index_const(e, first),
+                 [STRETCH_END] = index_const(e, end),
+                 [STRETCH_TRIPS] = index_const(e, step_trips(&steps->items[first]))};
+    list_push(e->arena, &rows, record(e, row, COUNT_OF(row)));
+  }
+  tables->stretches = add_table(e, "stretches", rows.items, rows.count);
+  tables->stretch_count = rows.count;
+}
 
 static Tables add_tables(Emitter *e, const Standalone *program, const Val *functions) {
   const Plan *plan = program->plan;
@@ -54,20 +90,16 @@ static Tables add_tables(Emitter *e, const Standalone *program, const Val *funct
     for (int a = 0; a < step->argument_count; a++) {
       const Argument *argument = &step->arguments[a];
       int id = argument->buffer->id;
-      Val place[] = {[ARGUMENT_DATA] = data[id],
-                     [ARGUMENT_OFFSET] =
-                         index_const(e, program->workspace_offsets[id] + argument->byte_offset)};
-      list_push(e->arena, &arguments, record(e, place, COUNT_OF(place)));
+      list_push(e->arena, &arguments,
+                argument_row(e, step, argument, data[id], program->workspace_offsets[id]));
     }
     if (step->argument_count > tables.most_arguments) {
       tables.most_arguments = step->argument_count;
     }
   }
-  tables.steps = add_constant(e, "steps",
-                              LLVMConstArray(LLVMTypeOf(steps.items[0]), steps.items, steps.count));
-  tables.arguments = add_constant(
-      e, "arguments",
-      LLVMConstArray(LLVMTypeOf(arguments.items[0]), arguments.items, arguments.count));
+  tables.steps = add_table(e, "steps", steps.items, steps.count);
+  tables.arguments = add_table(e, "arguments", arguments.items, arguments.count);
+  add_stretches(e, &plan->steps, &tables);
   return tables;
 }
 
@@ -78,19 +110,30 @@ static Val load_field(Emitter *e, Val table, Val row, unsigned field) {
   return LLVMBuildLoad2(e->builder, LLVMStructGetTypeAtIndex(type, field), address, "");
 }
 
+static Val argument_address(Emitter *e, Val table, Val row, Val workspace, Val trip) {
+  Val data = load_field(e, table, row, ARGUMENT_DATA);
+  Val base = emit_select(e, LLVMBuildIsNull(e->builder, data, ""), workspace, data);
+  Val moved = LLVMBuildMul(e->builder, trip, load_field(e, table, row, ARGUMENT_STRIDE), "");
+  moved = LLVMBuildSRem(e->builder, index_add(e, load_field(e, table, row, ARGUMENT_START), moved),
+                        load_field(e, table, row, ARGUMENT_RING), "");
+  return emit_address(e, DTYPE_U8, base,
+                      index_add(e, load_field(e, table, row, ARGUMENT_OFFSET), moved));
+}
+
 static void emit_steps(Emitter *e, const Standalone *program, const Val *functions, Val workspace) {
   const Plan *plan = program->plan;
   Tables tables = add_tables(e, program, functions);
   Val pointers = emit_local_array(e, DTYPE_U64, tables.most_arguments);
-  Loop step = loop_count(e, "step", plan->steps.count, NULL, 0);
+  Loop stretch = loop_count(e, "stretch", tables.stretch_count, NULL, 0);
+  Loop trip = loop_begin(e, "trip", index_const(e, 0),
+                         load_field(e, tables.stretches, stretch.index, STRETCH_TRIPS), 1, NULL, 0);
+  Loop step = loop_begin(e, "step", load_field(e, tables.stretches, stretch.index, STRETCH_FIRST),
+                         load_field(e, tables.stretches, stretch.index, STRETCH_END), 1, NULL, 0);
   Val first = load_field(e, tables.steps, step.index, STEP_FIRST_ARGUMENT);
   Val end = load_field(e, tables.steps, step.index, STEP_END_ARGUMENT);
 
   Loop argument = loop_begin(e, "argument", first, end, 1, NULL, 0);
-  Val data = load_field(e, tables.arguments, argument.index, ARGUMENT_DATA);
-  Val base = emit_select(e, LLVMBuildIsNull(e->builder, data, ""), workspace, data);
-  Val offset = load_field(e, tables.arguments, argument.index, ARGUMENT_OFFSET);
-  emit_store(e, emit_address(e, DTYPE_U8, base, offset),
+  emit_store(e, argument_address(e, tables.arguments, argument.index, workspace, trip.index),
              emit_address(e, DTYPE_U64, pointers, index_sub(e, argument.index, first)));
   loop_end(e, &argument);
 
@@ -100,6 +143,8 @@ static void emit_steps(Emitter *e, const Standalone *program, const Val *functio
   LLVMBuildCall2(e->builder, kernel_type, load_field(e, tables.steps, step.index, STEP_FUNCTION),
                  call, COUNT_OF(call), "");
   loop_end(e, &step);
+  loop_end(e, &trip);
+  loop_end(e, &stretch);
 }
 
 static Val place_in(Emitter *e, const Standalone *program, Val workspace, const Placed *tensor) {

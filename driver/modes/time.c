@@ -31,9 +31,10 @@ static bool write_trace(Session *session, const Plan *plan, const double *step_e
       Tree *event = add_event(events, steps[s].kernel->name, "kernel", s ? step_ends[s - 1] : 0,
                               step_ends[s]);
       Tree *details = tree_add_map(event, "args");
+      tree_add_integer(details, "calls", step_trips(&steps[s]));
       tree_add_integer(details, "tasks", steps[s].kernel->task_count);
-      tree_add_integer(details, "flops", (Wide)steps[s].work.flops);
-      tree_add_integer(details, "bytes", (Wide)steps[s].work.bytes);
+      tree_add_integer(details, "flops", (Wide)step_work(&steps[s]).flops);
+      tree_add_integer(details, "bytes", (Wide)step_work(&steps[s]).bytes);
     }
   }
   Text text = text_new(session->arena);

@@ -129,8 +129,8 @@ bool gather_samples(Session *session, const Graph *model, const BackwardRequest 
 
 // The first input with an axis decides the batch size.
 bool make_up_samples(Session *session, Dataset *dataset) {
-  const Graph *decomposed = graph_decompose(session->arena, dataset->step, NULL, NULL,
-                                            session->diags, &session->options.limits);
+  const Graph *decomposed = graph_decompose_rolled(session->arena, dataset->step, session->diags,
+                                                   &session->options.limits);
   for (int i = 0; decomposed && i < dataset->step->inputs.count; i++) {
     const Value *input = dataset->step->inputs.items[i];
     int64_t size = input->type.shape.rank > 0 ? shape_extent(input->type.shape, 0) : 0;

@@ -41,8 +41,8 @@ bool profile_measure(Session *session, const Instance *instance, const int64_t *
     }
     GroupTime *time = &profile->groups.items[places[step->group->id] - 1];
     add_once(arena, &time->kernels, step->kernel->name);
-    time->work.flops += step_flops ? (double)step_flops[s] : step->work.flops;
-    time->work.bytes += step->work.bytes;
+    time->work.flops += step_flops ? (double)step_flops[s] : step_work(step).flops;
+    time->work.bytes += step_work(step).bytes;
     time->seconds += profile->timing.step_seconds[s];
   }
   return true;
@@ -56,7 +56,9 @@ Wide group_counted_flops(Arena *arena, const Group *group) {
   Calc calc = {.arena = arena};
   Wide flops = 0;
   for (int i = 0; i < group->nodes.count; i++) {
-    flops = wide_add(flops, node_cost(&calc, group->nodes.items[i]).flops.value);
+    const Node *node = group->nodes.items[i];
+    int64_t trips = node->loop ? ((const LoopAttrs *)node->loop->attrs)->trips : 1;
+    flops = wide_add(flops, wide_mul(node_cost(&calc, node).flops.value, trips));
   }
   return flops;
 }

@@ -27,9 +27,11 @@ static void align_weights(Arena *arena, const Graph *first, const Graph *model) 
 }
 
 // Variants may make the same weights in another order. Their gradients are named after them.
-static void align_gradients(const Program *first, const Program *program) {
-  Graph *step = program->backward->graph;
-  for (int i = program->model->outputs.count; i < first->graph->outputs.count; i++) {
+static void align_gradients(const Program *first, Graph *step) {
+  if (step->unrolling.rolled) {
+    align_gradients(first, step->unrolling.rolled);
+  }
+  for (int i = first->model->outputs.count; i < first->graph->outputs.count; i++) {
     for (int j = i + 1; j < step->outputs.count; j++) {
       Output found = step->outputs.items[j];
       if (string_equal(found.name, first->graph->outputs.items[i].name)) {
@@ -51,7 +53,7 @@ static bool add_variant(Session *session, const char *name, const char *path,
     return false;
   }
   if (variant.program.backward && variants->count > 0) {
-    align_gradients(&variants->items[0].program, &variant.program);
+    align_gradients(&variants->items[0].program, variant.program.backward->graph);
   }
   list_push(session->arena, variants, variant);
   return true;
@@ -120,7 +122,8 @@ bool plans_are_alike(const Plan *a, const Plan *b) {
   bool alike = a->steps.count == b->steps.count;
   for (int s = 0; alike && s < a->steps.count; s++) {
     const Kernel *x = a->steps.items[s].kernel, *y = b->steps.items[s].kernel;
-    alike = x->id == y->id && x->task_count == y->task_count && string_equal(x->name, y->name);
+    alike = x->id == y->id && x->task_count == y->task_count && string_equal(x->name, y->name) &&
+            step_trips(&a->steps.items[s]) == step_trips(&b->steps.items[s]);
   }
   return alike;
 }

@@ -1,5 +1,7 @@
 #include "passes/transform/rewrite.h"
 
+#include "passes/transform/unroll.h"
+
 #include <assert.h>
 
 Rewriter rewriter_new(Arena *arena, const Graph *old, Diags *diags, const Limits *limits) {
@@ -141,8 +143,8 @@ Graph *rewriter_finish(Rewriter *rewriter) {
   return b->graph;
 }
 
-Graph *graph_decompose(Arena *arena, const Graph *graph, KeepWhole *keep, void *context,
-                       Diags *diags, const Limits *limits) {
+static Graph *decompose_all(Arena *arena, const Graph *graph, KeepWhole *keep, void *context,
+                            Diags *diags, const Limits *limits) {
   Rewriter rewriter = rewriter_new(arena, graph, diags, limits);
   Graph *parts = rewriter.builder.graph;
   int *first_parts = NEW_ARRAY(arena, int, graph->nodes.count + 1);
@@ -152,4 +154,16 @@ Graph *graph_decompose(Arena *arena, const Graph *graph, KeepWhole *keep, void *
   }
   parts->lineage.first_parts = first_parts;
   return rewriter_finish(&rewriter);
+}
+
+Graph *graph_decompose(Arena *arena, const Graph *graph, KeepWhole *keep, void *context,
+                       Diags *diags, const Limits *limits) {
+  Graph *parts = decompose_all(arena, graph, keep, context, diags, limits);
+  return parts ? graph_unroll(arena, parts, diags, limits) : NULL;
+}
+
+Graph *graph_decompose_rolled(Arena *arena, const Graph *graph, Diags *diags,
+                              const Limits *limits) {
+  const Graph *rolled = graph->unrolling.rolled;
+  return decompose_all(arena, rolled ? rolled : graph, NULL, NULL, diags, limits);
 }

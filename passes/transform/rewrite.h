@@ -26,6 +26,9 @@ void rewriter_decompose(Rewriter *rewriter, const Node *old, KeepWhole *keep, vo
 // Carries the outputs and assignments over. Null after an error.
 Graph *rewriter_finish(Rewriter *rewriter);
 
-// The whole graph through `rewriter_decompose`. An op that cannot run is an error.
+// The whole graph through `rewriter_decompose`, with its loops unrolled. An op that cannot run is
+// an error.
 Graph *graph_decompose(Arena *arena, const Graph *graph, KeepWhole *keep, void *context,
                        Diags *diags, const Limits *limits);
+// Down to primitives, but with its loops as loops, even if the graph has them unrolled.
+Graph *graph_decompose_rolled(Arena *arena, const Graph *graph, Diags *diags, const Limits *limits);

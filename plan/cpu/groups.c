@@ -61,6 +61,8 @@ static void lower_group(Planner *planner, const FusedGroup *fused) {
     lower_attention(planner, fused);
   } else if (first->op->primitive == PRIMITIVE_CONCAT) {
     lower_concat(planner, first);
+  } else if (primitive_is_of_loop(first->op->primitive)) {
+    lower_part_of_loop(planner, first);
   } else {
     lower_to_reference(planner, first);
   }

@@ -168,7 +168,7 @@ static void find_carriers(Planner *planner) {
     for (int i = 0; carries && i < node->input_count; i++) {
       const Value *part = node->inputs[i];
       if (!planner->carrier[part->id] && !planner->reserved[part->id] &&
-          part->type.dtype == result->type.dtype &&
+          part->type.dtype == result->type.dtype && part->node->loop == node->loop &&
           fusion->fixed[part->id] == fusion->fixed[result->id]) {
         planner->carrier[part->id] = node;
       }
@@ -198,10 +198,14 @@ static int *find_last_reads(const Planner *planner) {
       }
     }
   }
-  // An inlined node reads its operands whenever some group computes it.
+  // An inlined node reads its operands whenever some group computes it, and a loop's slice or
+  // stack shows its operand to whatever reads that.
   for (int id = 0; id < graph->nodes.count; id++) {
     const Node *node = graph->nodes.items[id];
-    for (int i = 0; value_is_inlined(fusion, node_result(node)) && i < node->input_count; i++) {
+    bool reads_late = value_is_inlined(fusion, node_result(node)) ||
+                      node->op->primitive == PRIMITIVE_LOOP_SLICE ||
+                      node->op->primitive == PRIMITIVE_LOOP_STACK;
+    for (int i = 0; reads_late && i < node->input_count; i++) {
       last[fusion->base[node->inputs[i]->id]->id] = graph->nodes.count;
     }
   }
@@ -242,6 +246,7 @@ void reserve_places(Planner *planner) {
     }
   }
   reserve_weights(planner);
+  reserve_slots(planner);
   find_carriers(planner);
 }
 

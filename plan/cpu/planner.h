@@ -20,6 +20,8 @@ typedef struct {
 
 // Places the graph's outputs, and finds the values that can be written where they will be needed.
 void reserve_places(Planner *planner);
+// The part of that for the values of loops.
+void reserve_slots(Planner *planner);
 // Copies into the outputs and assigned weights whatever was not written there.
 void deliver_results(Planner *planner);
 
@@ -49,4 +51,5 @@ void lower_contractions(Planner *planner, const FusedGroup *group);
 void lower_epilogue(Planner *planner, const Node *const *nodes, int count, int vector_axis,
                     Formula *formula, Placed *extras);
 void lower_attention(Planner *planner, const FusedGroup *group);
+void lower_part_of_loop(Planner *planner, const Node *node);
 void lower_concat(Planner *planner, const Node *node);

@@ -22,7 +22,7 @@ static const Node *user_of(const Match *match, const Value *value, int index, in
     return NULL;
   }
   const Node *user = fusion->users[value->id].items[index];
-  return user->phase == value->node->phase ? user : NULL;
+  return nodes_run_together(user, value->node) ? user : NULL;
 }
 
 static const Value *take(Match *match, const Node *node, bool matches) {

@@ -64,7 +64,7 @@ static bool add_extra(const Fusion *fusion, Epilogue *epilogue, const Value *val
 static bool add_user(const Fusion *fusion, Epilogue *epilogue, const Node *user) {
   const Node *head = epilogue->nodes[0];
   if (user->op->primitive != PRIMITIVE_MAP || fusion->of_node[user->id] ||
-      user->phase != head->phase || !shape_equal(node_shape(user), node_shape(head)) ||
+      !nodes_run_together(user, head) || !shape_equal(node_shape(user), node_shape(head)) ||
       fusion->fixed[node_result(user)->id] != fusion->fixed[node_result(head)->id]) {
     return false;
   }
@@ -112,7 +112,7 @@ static FusedGroup *chain_before(const Fusion *fusion, const Node *node) {
   const Value *operand = node->inputs[0];
   FusedGroup *chain = fusion->of_node[operand->node->id];
   if (!chain || chain->kind != GROUP_CONTRACTIONS || fusion->users[operand->id].count > 1 ||
-      fusion->escapes[operand->id] || operand->node->phase != node->phase ||
+      fusion->escapes[operand->id] || !nodes_run_together(operand->node, node) ||
       fusion->fixed[operand->id]) {
     return NULL;
   }

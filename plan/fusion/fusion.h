@@ -28,8 +28,6 @@ typedef enum {
 typedef bool FusionPays(const void *context, FusionKind kind, const Node *first,
                         const Node *second);
 
-typedef LIST(const Node *) NodeList;
-
 typedef enum {
   GROUP_NEST,
   GROUP_CONTRACTIONS, // A chain of contractions, each followed by the maps of its epilogue.
@@ -104,6 +102,8 @@ int shape_squeezed(Shape shape, int64_t *extents);
 Shape node_domain(const Node *node);
 // The axes of x on which a view of it, or the transpose of one, may fall outside.
 AxisSet view_bounded_axes(const ViewAttrs *view, Shape x, Shape y);
+// Whether they run at the same stage of a run: in one phase, and in one loop or none.
+bool nodes_run_together(const Node *a, const Node *b);
 // Whether it only says where elements lie.
 bool node_is_layout(const Node *node);
 bool node_belongs_in_nest(const Node *node);

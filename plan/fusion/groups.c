@@ -48,6 +48,10 @@ static bool has_few_bounds(const ViewAttrs *view, Shape x, Shape y) {
   return __builtin_popcount(view_bounded_axes(view, x, y)) <= MAX_BOUNDS;
 }
 
+bool nodes_run_together(const Node *a, const Node *b) {
+  return a->phase == b->phase && a->loop == b->loop;
+}
+
 bool node_is_layout(const Node *node) {
   if (node->op->primitive == PRIMITIVE_VIEW) {
     return !node_has_empty_tensor(node) &&
@@ -149,7 +153,7 @@ static bool fits_nest(const Fusion *fusion, const Node *node, int index, AxisSet
   const Value *root = fusion->aliased[operand->id];
   const FusedGroup *nest = producer(fusion, operand);
   if (root != fusion->base[operand->id] || is_table(node, index) ||
-      root->node->phase != node->phase ||
+      !nodes_run_together(root->node, node) ||
       fusion->fixed[root->id] != fusion->fixed[node_result(node)->id]) {
     return false;
   }

@@ -208,6 +208,13 @@ void reference_add_step(Plan *plan, const Node *node, const Placed *operands, Pl
     reference_add_product(plan, node, operands, result);
     break;
   case PRIMITIVE_NONE:
+  case PRIMITIVE_LOOP:
+  case PRIMITIVE_LOOP_SLICE:
+  case PRIMITIVE_LOOP_STATE:
+  case PRIMITIVE_LOOP_END:
+  case PRIMITIVE_LOOP_STACK:
+  case PRIMITIVE_LOOP_LAST:
+  case PRIMITIVE_LOOP_TOTAL:
   case PRIMITIVE_SOURCE:
     assert(!"only a primitive that computes has a step");
   }

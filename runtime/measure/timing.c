@@ -74,7 +74,8 @@ static void time_short_steps(const Stopwatch *watch, Arena *arena) {
   Diags ignored = {.arena = arena};
   for (int s = 0; s < watch->step_count; s++) {
     double *seconds = &watch->timing->step_seconds[s];
-    int repeats = *seconds < SHORT_STEP ? MOST_REPEATS : 1;
+    bool in_loop = executor_plan(watch->executor)->steps.items[s].loop != NULL;
+    int repeats = *seconds < SHORT_STEP && !in_loop ? MOST_REPEATS : 1;
     Completion batch = {0};
     if (executor_repeat_step(watch->executor, s, repeats, &batch, &ignored) && repeats > 1) {
       *seconds = fmin(*seconds, batch.seconds / repeats);
@@ -127,7 +128,11 @@ bool timing_measure(Arena *arena, Executor *executor, const Plan *plan, Probe *p
   if (!warm_up(executor, &seconds, diags)) {
     return false;
   }
-  bool steps_are_short = steps == 0 || seconds / steps < SHORT_AVERAGE_STEP;
+  double calls = 0;
+  for (int s = 0; s < steps; s++) {
+    calls += (double)step_trips(&plan->steps.items[s]);
+  }
+  bool steps_are_short = steps == 0 || seconds / calls < SHORT_AVERAGE_STEP;
   timing->runs = runs > 0 ? runs : runs_to_time(steps_are_short ? 2 * seconds : seconds);
   if (!time_runs(&watch, arena, steps_are_short)) {
     return false;

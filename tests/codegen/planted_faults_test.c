@@ -43,6 +43,7 @@ static const Model models[] = {
     {"lookups", "ids: i32[3, 9]", "embedding(ids, 11, 21)", PHASE_BACKWARD},
     {"choices", "x: f32[9, 21]", "argmax(x, 1), topk(x, 3)[0], x > 0.5, cast(x * 20, 'i8')",
      PHASE_FORWARD},
+    {"a loop", "x: f32[3, 4, 9]", "gru(x, 11)", PHASE_BACKWARD},
     {"an update", "x: f32[5, 9]", "linear(x, 21)", PHASE_UPDATE},
 };
 

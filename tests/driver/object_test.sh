@@ -33,6 +33,34 @@ C
 cc -std=c99 -Wall -Werror main.c my-model.o -lm -o main
 test "$(./main)" = "1 0 12 30 6"
 
+# Loops in both directions give what the reference gives, which has them written out.
+cat >loops.net <<'NET'
+net n(x: f32[1]) {
+  steps = sin(cast(reshape(arange(30), [2, 5, 3]), "f32")) + x * 0
+  return y=lstm(steps, 4, num_layers=2, bidirectional=true)
+}
+NET
+cat >main.c <<'C'
+#include "loops.h"
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+int main(void) {
+  float x = 0, y[LOOPS_OUT_Y_COUNT], expected[LOOPS_OUT_Y_COUNT];
+  int wrong = loops_run(&x, y, malloc(LOOPS_WORKSPACE_BYTES));
+  wrong |= fread(expected, sizeof expected, 1, stdin) != 1;
+  for (int i = 0; i < LOOPS_OUT_Y_COUNT; i++) {
+    wrong |= !(fabs(y[i] - expected[i]) < 1e-6) || y[i] == 0;
+  }
+  return wrong;
+}
+C
+"$NETC" --emit obj loops.net -o loops.o
+"$NETC" --run --plain loops.net --output expected.npy >/dev/null
+cc -std=c99 -Wall -Werror main.c loops.o -lm -o main
+tail -c $((2 * 5 * 8 * 4)) expected.npy | ./main
+
 mkdir bin
 cp "$NETC" bin/netc
 bin/netc --cost model.net >/dev/null

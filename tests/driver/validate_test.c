@@ -209,6 +209,48 @@ static void work_that_is_shared_is_checked_for_each_use(void **state) {
   assert_true(allowed_in_group(report, "first") == allowed_in_group(report, "second"));
 }
 
+// Were a trip checked from the reference's own state, bounds would grow with each, and soon be
+// useless.
+static void each_trip_of_a_loop_is_checked_on_its_own(void **state) {
+  (void)state;
+  const char *model = "net n(x: f32[2, 60, 5]) { return gru(x, 12, bidirectional=true) }";
+  const char *const passes[] = {"", "--backward", "--backward --freeze '*reverse'"};
+  for (int i = 0; i < COUNT_OF(passes); i++) {
+    const Tree *report = run_netc_ok(model, "--validate --runs 1 %s", passes[i]).report;
+    const Tree *outputs = report_at(report, "validation/outputs");
+    assert_non_null(outputs->first);
+    for (const Tree *output = outputs->first; output; output = output->next) {
+      assert_true(report_at(output, "allowed")->real < 1e-3);
+    }
+  }
+}
+
+// Each of the 2 × 3 rows has 5 × 4 MACs for one weight's gradient and 4 × 4 for the other's. All
+// but the 2 rows of the first step have 4 × 4 more, for the state's.
+static void a_loop_is_counted_without_what_no_gradient_needs(void **state) {
+  (void)state;
+  const char *model = "net n(x: f32[2, 3, 5]) { return rnn(x, 4) }";
+  const Tree *report = run_netc_ok(model, "--validate --runs 1 --backward").report;
+  assert_string_equal(report_text(report, "backward/total/macs"), "280");
+}
+
+// With zeros for input the state settles, so the addends of a weight's gradient are equal.
+static void a_sum_over_all_trips_is_allowed_its_own_rounding(void **state) {
+  (void)state;
+  run_netc_ok("net n(x: f32[100, 20, 1]) { return rnn(x * 0, 3) }",
+              "--validate --runs 1 --backward");
+}
+
+static void experts_share_one_loop(void **state) {
+  (void)state;
+  run_netc_ok("def expert(x) { return gru(reshape(x, [-1, 3, 4]), 4) |> flatten() }\n"
+              "net n(x: f32[6, 12]) {\n"
+              "  scores, chosen = topk(linear(x, 4), 2)\n"
+              "  return moe(x, scores, chosen, expert, 4)\n"
+              "}",
+              "--validate --runs 1 --backward");
+}
+
 int main(void) {
 
   const struct CMUnitTest tests[] = {
@@ -218,6 +260,10 @@ int main(void) {
       cmocka_unit_test(merged_sums_count_once),
       cmocka_unit_test(a_mask_that_is_never_stored_is_checked_with_its_readers),
       cmocka_unit_test(work_that_is_shared_is_checked_for_each_use),
+      cmocka_unit_test(each_trip_of_a_loop_is_checked_on_its_own),
+      cmocka_unit_test(a_loop_is_counted_without_what_no_gradient_needs),
+      cmocka_unit_test(a_sum_over_all_trips_is_allowed_its_own_rounding),
+      cmocka_unit_test(experts_share_one_loop),
       cmocka_unit_test(every_phase_of_a_step_is_audited),
       cmocka_unit_test(a_long_sum_of_few_columns_stays_accurate)};
   return cmocka_run_group_tests(tests, NULL, NULL) +

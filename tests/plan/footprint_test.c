@@ -127,7 +127,47 @@ static void a_weight_is_packed_once(void **state) {
   assert_int_equal(count_packings(row, "-Dn=9"), count_packings(row, "-Dn=1"));
 }
 
+typedef struct {
+  const char *name, *layer;
+  const char *arguments[4];
+  int gates, directions;
+} RecurrentCase;
+
+static const RecurrentCase recurrent_cases[] = {
+    {"gru", "gru(x, 256)", {0}, 3, 1},
+    {"both ways", "lstm(x, 256, bidirectional=true)", {0}, 4, 2},
+    {"backward", "gru(x, 256)", {"--backward"}, 3, 1},
+    {"a training step", "rnn(x, 256)", {"--optimizer", "adam"}, 1, 1},
+};
+
+static const Plan *recurrent_plan(const RecurrentCase *row, const char *steps) {
+  const char *source = string_format(
+      test_arena(), "param n = 1\n" NET("x: f32[1, n, 256]", "return %s"), row->layer);
+  return plan_of(source, (const char *[]){steps, row->arguments[0], row->arguments[1], NULL});
+}
+
+static int steps_in_loops(const Plan *plan) {
+  int count = 0;
+  for (int s = 0; s < plan->steps.count; s++) {
+    count += plan->steps.items[s].loop != NULL;
+  }
+  return count;
+}
+
+static void a_recurrent_layer_is_a_loop(void **state) {
+  const RecurrentCase *row = *state;
+  const Plan *plan = recurrent_plan(row, "-Dn=1000");
+  assert_in_range(plan->steps.count, 1, 50);
+  assert_int_equal(steps_in_loops(plan), steps_in_loops(recurrent_plan(row, "-Dn=100")));
+  int64_t packed = 0, matrix = (int64_t)sizeof(float) * row->gates * 256 * 256;
+  for (int i = 0; i < plan->buffers.count; i++) {
+    packed += plan->buffers.items[i]->kind == BUFFER_PREPARED ? plan->buffers.items[i]->bytes : 0;
+  }
+  assert_in_range(packed, 0, matrix * 2 * row->directions * 9 / 8); // With padded panels.
+}
+
 int main(void) {
   return run_rows(no_causal_mask_is_stored, mask_cases) +
-         run_rows(a_weight_is_packed_once, reuse_cases);
+         run_rows(a_weight_is_packed_once, reuse_cases) +
+         run_rows(a_recurrent_layer_is_a_loop, recurrent_cases);
 }

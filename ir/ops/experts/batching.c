@@ -4,6 +4,7 @@
 
 #include "ir/ops/elementwise.h"
 #include "ir/ops/experts/picks.h"
+#include "ir/ops/loops.h"
 #include "ir/ops/movement.h"
 #include "ir/ops/products.h"
 #include "support/map.h"
@@ -127,6 +128,31 @@ static Value *batch_convolution(const Batcher *batcher, const Node *node) {
   return gives_filter ? result : ir_transpose(b, result, 0, 1);
 }
 
+// What a loop slices, and what its states start from, must be ready before it begins.
+static void stack_what_enters(Batcher *batcher, const Node *loop) {
+  Node *const *part = &batcher->aside.graph->nodes.items[loop->id + 1];
+  for (; (*part)->op->primitive != PRIMITIVE_LOOP_END; part++) {
+    if (primitive_is_of_loop((*part)->op->primitive)) {
+      remember(batcher, (*part)->inputs[1], stacked(batcher, (*part)->inputs[1]));
+    }
+  }
+}
+
+// One loop serves all the sets, so the first operand, which only names it, is not stacked.
+static Value *batch_part_of_loop(Batcher *batcher, const Node *node) {
+  if (node->op->primitive == PRIMITIVE_LOOP) {
+    stack_what_enters(batcher, node);
+  }
+  Value **inputs = NEW_ARRAY(batcher->b->arena, Value *, node->input_count);
+  for (int i = 0; i < node->input_count; i++) {
+    inputs[i] = i == 0 ? built_for(batcher, node->inputs[i]) : stacked(batcher, node->inputs[i]);
+  }
+  Primitive primitive = node->op->primitive;
+  bool has_axis = primitive == PRIMITIVE_LOOP_SLICE || primitive == PRIMITIVE_LOOP_STACK;
+  const void *attrs = has_axis ? &(ConcatAttrs){loop_axis(node) + 1} : node->attrs;
+  return node_result(ir_node(batcher->b, node->op, attrs, inputs, node->input_count));
+}
+
 static Value *batch_primitive(const Batcher *batcher, const Node *node) {
   switch (node->op->primitive) {
   case PRIMITIVE_MAP:
@@ -229,6 +255,8 @@ static void batch_node(Batcher *batcher, const Node *node) {
     remember(batcher, node_result(node), batch_dropout(batcher, node));
   } else if (is_picked_linear(batcher, node)) {
     remember(batcher, node_result(node), batch_picked_linear(batcher, node));
+  } else if (primitive_is_of_loop(node->op->primitive)) {
+    remember(batcher, node_result(node), batch_part_of_loop(batcher, node));
   } else if (node->op->primitive == PRIMITIVE_NONE && node->op->decompose) {
     batch_composite(batcher, node);
   } else {

@@ -1,8 +1,9 @@
 // Recurrent layers, one direction of one layer each. The input's products with the weights do not
 // depend on the state, so they are one contraction over all steps. The cell then steps through
-// time.
+// time in a loop.
 #include "ir/ops/activations.h"
 #include "ir/ops/elementwise.h"
+#include "ir/ops/loops.h"
 #include "ir/ops/movement.h"
 #include "ir/ops/products.h"
 #include "ir/ops/sequences.h"
@@ -10,7 +11,7 @@
 enum { INPUT, WEIGHT_IH, WEIGHT_HH, BIAS_IH, BIAS_HH, HIDDEN, CELL };
 enum { SIGMOID_FLOPS = 4 };
 
-// The weights, and the state between steps. A state is [batch, 1, hidden size].
+// The weights, and the state between steps. A state is [batch, hidden size].
 typedef struct {
   Builder *b;
   Value *weight, *bias;
@@ -30,14 +31,10 @@ static Value *sigmoid(Builder *b, Value *x) {
 }
 
 // Unlike separate slices, a split has a gradient that only joins its parts.
-static Value *const *split_evenly(Builder *b, Value *x, int axis, int count) {
-  Size part = b->failed ? size_of(1) : size_div(b->calc, x->type.shape.dims[axis], size_of(count));
-  return ir_node(b, &op_split, &(SplitAttrs){.sizes = SHAPE(part), .dim = axis}, &x, 1)
-      ->results.items;
-}
-
 static Value *const *split_gates(Builder *b, Value *gates, int count) {
-  return split_evenly(b, gates, 2, count);
+  Size part = b->failed ? size_of(1) : size_div(b->calc, gates->type.shape.dims[1], size_of(count));
+  return ir_node(b, &op_split, &(SplitAttrs){.sizes = SHAPE(part), .dim = 1}, &gates, 1)
+      ->results.items;
 }
 
 static Value *recurrent_product(const Recurrence *r) {
@@ -146,9 +143,8 @@ static Cost recurrent_cost(Calc *calc, const Node *node) {
 
 static Value *first_state(Builder *b, const Node *node, int index) {
   Type y = node_result(node)->type;
-  Shape shape = shape_with(b->arena, y.shape, 1, size_of(1));
-  return node->inputs[index] ? ir_reshape(b, node->inputs[index], shape)
-                             : ir_full(b, y.dtype, shape, 0);
+  return node->inputs[index] ? ir_cast(b, node->inputs[index], y.dtype)
+                             : ir_full(b, y.dtype, shape_without(b->arena, y.shape, 1), 0);
 }
 
 // Leaves the rows of the reset and update gates in `rows`, and gives those of the candidate.
@@ -173,38 +169,34 @@ static Recurrence start_recurrence(Builder *b, const Node *node) {
   return r;
 }
 
-static bool require_steps(Builder *b, const Node *node, Size steps) {
-  if (size_is_symbolic(steps)) {
-    return ir_fail(b, "%s's gradient is built step by step, so its %s steps cannot stay symbolic",
-                   node->op->name, size_text(b->arena, steps));
-  }
-  b->failed = b->failed || !limit_check(b->limits, LIMIT_OPS, steps.value, b->diags, b->span);
-  return !b->failed;
-}
-
 static void recurrent_decompose(Builder *b, const Node *node, Value **results) {
-  const RecurrentAttrs *attrs = node->attrs;
   Size steps = node_shape(node).dims[1];
-  if (!require_steps(b, node, steps)) {
+  if (size_is_symbolic(steps)) {
+    ir_fail(b, "%s's gradient is built step by step, so its %s steps cannot stay symbolic",
+            node->op->name, size_text(b->arena, steps));
     return;
   }
-  int count = (int)steps.value;
   Value *products =
       ir_linear(b, node->inputs[INPUT], node->inputs[WEIGHT_IH], node->inputs[BIAS_IH]);
-  Value *const *driven = split_evenly(b, products, 1, count);
   Recurrence r = start_recurrence(b, node);
-  Value **outputs = NEW_ARRAY(b->arena, Value *, count);
-  for (int i = 0; i < count && !b->failed; i++) {
-    int step = attrs->reverse ? count - 1 - i : i;
-    cell_of(node)->step(&r, driven[step]);
-    outputs[step] = r.hidden;
+  Value **states[] = {&r.hidden, &r.cell};
+  Carried carried[COUNT_OF(states)];
+  int count = r.cell ? 2 : 1;
+
+  Value *loop =
+      ir_loop(b, (LoopAttrs){(int64_t)steps.value, ((const RecurrentAttrs *)node->attrs)->reverse});
+  for (int i = 0; i < count; i++) {
+    carried[i].state = *states[i] = ir_loop_state(b, loop, *states[i]);
   }
-  if (b->failed) {
-    return;
+  cell_of(node)->step(&r, ir_loop_slice(b, loop, products, 1));
+  for (int i = 0; i < count; i++) {
+    carried[i].next = *states[i];
   }
-  results[0] = ir_concat(b, outputs, count, 1);
-  for (int i = 1; i < node->results.count; i++) {
-    results[i] = ir_squeeze(b, i == 1 ? r.hidden : r.cell, 1);
+  Value *end = ir_loop_end(b, loop, carried, count);
+
+  results[0] = ir_loop_stack(b, end, r.hidden, 1);
+  for (int i = 0; i < count && i + 1 < node->results.count; i++) {
+    results[i + 1] = ir_loop_last(b, end, carried[i].state);
   }
 }
 

@@ -3,10 +3,9 @@
 // 1. The model is copied. An op that a gradient reaches, and that has no rule, is replaced by its
 //    decomposition, so that the rules of its parts apply and can use their intermediate values.
 // 2. The loss follows, or else each output gets a gradient of ones.
-// 3. A walk from the last node to the first calls each rule. When a node's turn comes, all its
-// users
-//    have had theirs, so the gradients of its results are complete.
+// 3. A walk from the last node to the first calls each rule.
 // 4. The optimiser and the ops with running statistics assign their new values.
+// 5. The loops are unrolled, since that is how the step is counted.
 #include "passes/transform/gradients/backward.h"
 
 #include "ir/ops/elementwise.h"
@@ -15,7 +14,9 @@
 #include "ir/sources.h"
 #include "passes/transform/gradients/gradient_flow.h"
 #include "passes/transform/gradients/optimizer.h"
+#include "passes/transform/gradients/propagation.h"
 #include "passes/transform/rewrite.h"
+#include "passes/transform/unroll.h"
 
 typedef struct {
   const BackwardRequest *request;
@@ -24,9 +25,7 @@ typedef struct {
   Rewriter rewriter;
   Builder *builder;
   int forward_nodes; // With those of the loss.
-  // By the id of a value of those nodes.
-  const bool *needs;
-  Value **gradients;
+  Propagation propagation;
 } Differentiation;
 
 static bool keep_if_differentiable(const Node *node, void *context) {
@@ -94,11 +93,6 @@ static Value *add_loss(Differentiation *d) {
   return loss;
 }
 
-static void accumulate(Differentiation *d, const Value *value, Value *gradient) {
-  Value **total = &d->gradients[value->id];
-  *total = *total ? ir_add(d->builder, *total, gradient) : gradient;
-}
-
 // The ones are a state and not a literal, since in real training they would come from a loss: work
 // on them must be counted and done, and not folded away.
 static void seed_outputs(Differentiation *d) {
@@ -106,49 +100,12 @@ static void seed_outputs(Differentiation *d) {
   for (int i = 0; i < d->model->outputs.count; i++) {
     Output output = d->model->outputs.items[i];
     Value *value = rewriter_value(&d->rewriter, output.value);
-    if (d->needs[value->id]) {
+    if (d->propagation.needs[value->id]) {
       builder_work_for(b, output.value->node);
       b->phase = PHASE_BACKWARD;
       const char *name = string_format(b->arena, "%s.grad", output.name);
       Value *one = ir_training_state(b, name, (Type){.dtype = value->type.dtype}, 1);
-      accumulate(d, value, ir_expand(b, one, value->type.shape));
-    }
-  }
-}
-
-static void fail_without_gradient(Builder *b, const Node *node) {
-  const char *kind =
-      node->op == &op_unknown ? ((const UnknownAttrs *)node->attrs)->op_type : node->op->name;
-  ir_fail(b, "'%s' has no gradient: netc knows no more of this %s op than its shape", node->name,
-          kind);
-  ir_hint(b, "--freeze the weights before it, so that no gradient has to pass through it");
-}
-
-static void differentiate(Differentiation *d, const Node *node) {
-  Builder *b = d->builder;
-  Value **of_results = &d->gradients[node_result(node)->id];
-  bool reached = false;
-  for (int i = 0; i < node->results.count; i++) {
-    reached |= of_results[i] != NULL;
-  }
-  if (!reached || node_is_source(node)) {
-    return;
-  }
-  builder_work_for(b, node);
-  b->phase = node->phase == PHASE_LOSS ? PHASE_LOSS_BACKWARD : PHASE_BACKWARD;
-  if (!node->op->gradient) {
-    fail_without_gradient(b, node);
-    return;
-  }
-  bool *wanted = NEW_ARRAY(b->arena, bool, node->input_count);
-  for (int i = 0; i < node->input_count; i++) {
-    wanted[i] = node->inputs[i] && d->needs[node->inputs[i]->id];
-  }
-  Gradients g = {b, of_results, wanted, NEW_ARRAY(b->arena, Value *, node->input_count)};
-  node->op->gradient(&g, node);
-  for (int i = 0; i < node->input_count; i++) {
-    if (wanted[i] && g.of_inputs[i]) {
-      accumulate(d, node->inputs[i], g.of_inputs[i]);
+      gradient_accumulate(&d->propagation, value, ir_expand(b, one, value->type.shape));
     }
   }
 }
@@ -158,7 +115,7 @@ static void collect_gradients(Differentiation *d) {
   Builder *b = d->builder;
   for (int i = 0; i < d->backward->learners.count; i++) {
     const Value *learner = d->backward->learners.items[i];
-    Value *gradient = d->gradients[rewriter_value(&d->rewriter, learner)->id];
+    Value *gradient = d->propagation.gradients[rewriter_value(&d->rewriter, learner)->id];
     if (!gradient) {
       builder_work_for(b, learner->node);
       b->phase = PHASE_BACKWARD;
@@ -180,17 +137,15 @@ static void add_gradients(Differentiation *d, Value *loss) {
     list_push(b->arena, &sources, rewriter_value(&d->rewriter, d->backward->learners.items[i]));
   }
   d->forward_nodes = b->graph->nodes.count;
-  d->needs = values_needing_gradients(b->arena, b->graph, sources);
-  d->gradients = NEW_ARRAY(b->arena, Value *, b->graph->value_count);
+  d->propagation = (Propagation){b, values_needing_gradients(b->arena, b->graph, sources),
+                                 NEW_ARRAY(b->arena, Value *, b->graph->value_count)};
   if (!loss) {
     seed_outputs(d);
-  } else if (d->needs[loss->id]) {
+  } else if (d->propagation.needs[loss->id]) {
     b->phase = PHASE_LOSS_BACKWARD;
-    accumulate(d, loss, ir_number_like(b, loss, 1));
+    gradient_accumulate(&d->propagation, loss, ir_number_like(b, loss, 1));
   }
-  for (int n = d->forward_nodes - 1; n >= 0 && !b->failed; n--) {
-    differentiate(d, b->graph->nodes.items[n]);
-  }
+  gradients_propagate(&d->propagation, d->forward_nodes);
   collect_gradients(d);
 }
 
@@ -220,6 +175,12 @@ static void add_update(Differentiation *d) {
   }
 }
 
+static void follow_unrolling(const Graph *graph, ValueList *values) {
+  for (int i = 0; graph->unrolling.rolled && i < values->count; i++) {
+    values->items[i] = graph->unrolling.replacements[values->items[i]->id];
+  }
+}
+
 const Backward *backward_build(Arena *arena, const Graph *model, const BackwardRequest *request,
                                Diags *diags, const Limits *limits) {
   bool has_loss = request->loss != LOSS_NONE;
@@ -245,6 +206,11 @@ const Backward *backward_build(Arena *arena, const Graph *model, const BackwardR
   if (!b->failed && request->optimizer != OPTIMIZER_NONE) {
     add_update(&d);
   }
-  backward->graph = b->graph;
-  return b->failed ? NULL : backward;
+  backward->graph = b->failed ? NULL : graph_unroll(arena, b->graph, diags, limits);
+  if (!backward->graph) {
+    return NULL;
+  }
+  follow_unrolling(backward->graph, &backward->gradients);
+  follow_unrolling(backward->graph, &backward->optimizer_state);
+  return backward;
 }

@@ -41,6 +41,7 @@ typedef struct {
   // works for; in the update, that is the weight's node or the norm's. Its outputs are the model's,
   // then the loss if one is added, then the gradients that no optimiser takes, as "NAME.grad". A
   // loss is that of the first output, whose node is its origin, and adds a last input, "labels".
+  // Its loops are unrolled, and `graph->unrolling` has the step with them as loops.
   Graph *graph;
   GradientFlow *flow;        // By the id of the model's node.
   ValueList learners;        // The model's weights and inputs that get a gradient.

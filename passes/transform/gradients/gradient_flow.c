@@ -2,7 +2,19 @@
 // gradients that arrive at each marked value.
 #include "passes/transform/gradients/gradient_flow.h"
 
+#include "ir/ops/loops.h"
 #include "ir/sources.h"
+
+// Marks the states that get a marked value from the trip before. False if there are no new ones.
+static bool mark_states(const Node *end, bool *needs) {
+  bool changed = false;
+  for (int i = 0; i < loop_state_count(end); i++) {
+    Carried carried = loop_carried(end, i);
+    changed |= needs[carried.next->id] && !needs[carried.state->id];
+    needs[carried.state->id] |= needs[carried.next->id];
+  }
+  return changed;
+}
 
 bool *values_needing_gradients(Arena *arena, const Graph *graph, ValueList sources) {
   bool *needs = NEW_ARRAY(arena, bool, graph->value_count);
@@ -19,6 +31,9 @@ bool *values_needing_gradients(Arena *arena, const Graph *graph, ValueList sourc
          i++) {
       const Value *result = node->results.items[i];
       needs[result->id] = dtype_is_float(result->type.dtype);
+    }
+    if (node->op->primitive == PRIMITIVE_LOOP_END && mark_states(node, needs)) {
+      n = node->loop->id;
     }
   }
   return needs;

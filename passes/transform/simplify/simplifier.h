@@ -70,6 +70,9 @@ Value *map_before_rearranging(Simplifier *s, Value **operands);
 Value *simple_convolve(Simplifier *s, Value *x, Value *filter);
 Value *scale_filter(Simplifier *s, Value *x, Value *scale);
 
+// loops.c. Null unless a rule applies.
+Value *simple_total(Simplifier *s, Value *end, const Value *term);
+
 // recompute.c. What stands for an operand of the node being rewritten.
 Value *operand_in_phase(Simplifier *s, const Value *old);
 

@@ -4,6 +4,7 @@
 #include "plan/cpu/contraction/contraction.h"
 #include "plan/cpu/contraction/specs.h"
 #include "plan/cpu/nest/nest.h"
+#include "plan/loops.h"
 
 // The tensors of a step, by slot, and what happens to each sum.
 typedef struct {

@@ -40,7 +40,7 @@ static void arrange(Product *product, const Axes *kept, const Axes *depth, int c
   }
 }
 
-static double estimate_cycles(const Cpu *cpu, const Product *product, const Placed *b) {
+static double estimate_cycles(const Cpu *cpu, const Product *product, bool b_is_steady) {
   const Axis *columns = &product->columns;
   if (columns->strides[SLOT_A] != 0 && columns->strides[SLOT_A] != 1) {
     return INFINITY;
@@ -56,7 +56,7 @@ static double estimate_cycles(const Cpu *cpu, const Product *product, const Plac
   if (columns->count > 1 && columns->strides[SLOT_RESULT] != 1) {
     cycles += SCATTER_CYCLES * batches * (double)problem.rows * (double)problem.columns;
   }
-  if (columns->count > 1 && !b->buffer->fixed) {
+  if (columns->count > 1 && !b_is_steady) {
     double elements =
         (double)axes_reach(&product->batches, SLOT_B) * depth * (double)columns->count;
     cycles += elements * (columns->strides[SLOT_B] == 1 ? COPY_CYCLES / 4 : COPY_CYCLES);
@@ -84,7 +84,8 @@ void plan_contract(Plan *plan, const ContractAttrs *attrs, const Operands *opera
   for (int b = SLOT_B; b >= SLOT_A; b--) {
     for (int columns = (int)kept.rank; columns >= 0; columns--) {
       arrange(&candidate, &kept, &depth, columns);
-      double cycles = estimate_cycles(&plan->cpu, &candidate, &operands->slots[b]);
+      double cycles =
+          estimate_cycles(&plan->cpu, &candidate, plan_keeps_steady(plan, &operands->slots[b]));
       if (cycles < best_cycles) {
         best = candidate;
         best_cycles = cycles;

@@ -103,7 +103,7 @@ void tile_product(Plan *plan, const Cpu *cpu, Product *product, Operands *operan
   product->epilogue = *operands->epilogue;
   product->tiling = choose_tiling(cpu, tile_problem(product));
   product->panel_stride = product->tiling.vectors * cpu->lanes;
-  if (packing_b_pays(cpu, product, operands->slots[SLOT_B].buffer->fixed)) {
+  if (packing_b_pays(cpu, product, plan_keeps_steady(plan, &operands->slots[SLOT_B]))) {
     Placed *b = &operands->slots[SLOT_B];
     *b = reads_in_streams(cpu, product) ? pack_streams(plan, product, *b)
                                         : pack_panels(plan, product, *b);

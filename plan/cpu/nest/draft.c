@@ -221,6 +221,7 @@ static void choose_streaming(NestDraft *draft, const Cpu *cpu) {
     store->streams = access_is_plain_store(store) && store->dtype == DTYPE_F32 &&
                      argument.buffer->kind != BUFFER_SOURCE && steps[nest->vector_axis] == 1 &&
                      argument.byte_offset % BUFFER_ALIGNMENT == 0 &&
+                     argument.buffer->stride_bytes % BUFFER_ALIGNMENT == 0 &&
                      nest->forms[store->form].start == 0;
     for (int axis = 0; axis < nest->vector_axis; axis++) {
       store->streams = store->streams && steps[axis] % LINE_FLOATS == 0;
@@ -306,13 +307,21 @@ void draft_finish(NestDraft *draft, Plan *plan, const char *name) {
   }
 }
 
-void plan_copy(Plan *plan, Placed from, Placed to) {
+static void add_transfer(Plan *plan, Placed from, Placed to, ScalarOp combine, const char *name) {
   NestDraft draft;
   draft_begin(&draft, to.rank, to.dims, 0);
   int term = draft_load(&draft, draft_add_access(&draft, &from));
   term = terms_convert((Terms){draft.nest.terms, &draft.nest.term_count}, term, to.dtype);
-  draft_store(&draft, draft_add_access(&draft, &to), term, SCALAR_CAST);
-  draft_finish(&draft, plan, "copy");
+  draft_store(&draft, draft_add_access(&draft, &to), term, combine);
+  draft_finish(&draft, plan, name);
+}
+
+void plan_copy(Plan *plan, Placed from, Placed to) {
+  add_transfer(plan, from, to, SCALAR_CAST, "copy");
+}
+
+void plan_accumulate(Plan *plan, Placed from, Placed to) {
+  add_transfer(plan, from, to, SCALAR_ADD, "accumulate");
 }
 
 void plan_fill(Plan *plan, Placed tensor, double number) {
