@@ -317,6 +317,12 @@ static bool check_target(const Options *options, Diags *diags) {
          diag_fail(diags, NOWHERE, "--target cuda has no effect on --emit %s", options->emit);
 }
 
+// Generated code computes in f32, so asking for that does no harm.
+static bool asks_for_f32_code(const Options *options, const Option *option, const Mode *mode) {
+  return (mode->traits & COMPILES) && (mode->traits & TAKES_MODELS) &&
+         string_equal(option->name, "--dtype") && string_equal(options->dtype, "f32");
+}
+
 bool options_suit_mode(const Options *options, const Mode *mode, Diags *diags) {
   int count = options->models.count;
   if (count < mode->fewest_models || count > mode->most_models) {
@@ -327,7 +333,8 @@ bool options_suit_mode(const Options *options, const Mode *mode, Diags *diags) {
     return false;
   }
   for (int i = 0; i < options->given.count && !only_informs(mode); i++) {
-    if (!option_suits(options->given.items[i], mode)) {
+    if (!option_suits(options->given.items[i], mode) &&
+        !asks_for_f32_code(options, options->given.items[i], mode)) {
       return fail_misplaced(options->given.items[i], mode, diags);
     }
   }

@@ -5,9 +5,10 @@
 #include "support/tree.h"
 
 typedef struct {
-  const char *subject; // Completes "… is not valid JSON". Null for "this".
-  int max_depth;       // 0 for 2,048.
-  bool last_key_wins;  // As in Python. Otherwise a repeated key is an error.
+  const char *subject;    // Completes "… is not valid JSON". Null for "this".
+  int max_depth;          // 0 for 2,048.
+  bool last_key_wins;     // As in Python. Otherwise a repeated key is an error.
+  bool allows_non_finite; // Infinity, -Infinity and NaN, which Python writes.
 } JsonRules;
 
 // Null after an error. formats/document.h gives the places of the nodes.

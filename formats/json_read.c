@@ -47,10 +47,37 @@ static int on_boolean(void *reader, int truth) {
   return true;
 }
 
+static size_t non_finite_length(const char *at) {
+  return string_starts_with(at, "Infinity") ? strlen("Infinity")
+         : string_starts_with(at, "NaN")    ? strlen("NaN")
+                                            : 0;
+}
+
+// YAJL knows no such words, so it gets a copy with digits in their places.
+static const char *with_finite_numbers(Arena *arena, const Source *source) {
+  char *text = string_copy(arena, source->text, source->length);
+  bool in_string = false;
+  for (size_t at = 0; at < source->length; at += in_string && text[at] == '\\' ? 2 : 1) {
+    in_string ^= text[at] == '"';
+    size_t length = in_string ? 0 : non_finite_length(text + at);
+    if (length && at > 0 && strchr(" \t\r\n:,[-", text[at - 1]) &&
+        strchr(" \t\r\n,]}", text[at + length])) {
+      memset(text + at, '1', length);
+    }
+  }
+  return text;
+}
+
 static int on_number(void *context, const char *digits, size_t length) {
   Reader *reader = context;
   const char *text = string_copy(reader->builder.arena, digits, length);
   Tree *number = add_scalar(reader, TREE_INTEGER);
+  const char *written = reader->builder.source->text + ((DocumentNode *)number)->value.begin;
+  if (non_finite_length(written + (*written == '-'))) {
+    number->kind = TREE_REAL;
+    number->real = strtod(written, NULL);
+    return true;
+  }
   if (wide_parse(text, &number->integer)) {
     return true;
   }
@@ -153,7 +180,8 @@ Tree *json_read(Arena *arena, Diags *diags, const Source *source, JsonRules rule
   Arena *scratch = arena_child(arena);
   reader.parser =
       yajl_alloc(&callbacks, &(yajl_alloc_funcs){allocate, reallocate, release, scratch}, &reader);
-  yajl_status status = yajl_parse(reader.parser, (const uint8_t *)source->text, source->length);
+  const char *text = rules.allows_non_finite ? with_finite_numbers(scratch, source) : source->text;
+  yajl_status status = yajl_parse(reader.parser, (const uint8_t *)text, source->length);
   size_t reached = yajl_get_bytes_consumed(reader.parser);
   status = status == yajl_status_ok ? yajl_complete_parse(reader.parser) : status;
   if (status == yajl_status_error) {

@@ -5,6 +5,7 @@
 #include "ir/graph.h"
 #include "ir/tensor.h"
 #include "support/file.h"
+#include "support/tree.h"
 
 // "name=value", split.
 typedef struct {
@@ -12,6 +13,13 @@ typedef struct {
 } Define;
 
 typedef LIST(Define) DefineList;
+
+// A configuration in the style of transformers, which a family reads with `config()`.
+typedef struct {
+  const Tree *root;
+  const Source *source;         // Without text if no reader of documents made the tree.
+  const char *const *keys_read; // By the caller, so they need no note. It ends with null.
+} Config;
 
 typedef struct {
   Arena *arena;
@@ -25,7 +33,7 @@ typedef struct {
   // `.net`
   StringList import_folders;
   const char *net;
-  DefineList presets; // What a configuration says. `defines` and `input_shapes` come before it.
+  const Config *config;
 
   // ONNX
   bool allow_unknown;
@@ -48,6 +56,9 @@ StringList zoo_names(Arena *arena);
 Graph *zoo_load(const ModelRequest *request, const char *name);
 // A Hugging Face config.json.
 Graph *hugging_face_load(const ModelRequest *request, const Source *source);
+// The model of a configuration that is already parsed. `source` names it in messages, and has text
+// only if `root` was read from that text.
+Graph *hugging_face_build(const ModelRequest *request, const Tree *root, const Source *source);
 
 Graph *onnx_load(const ModelRequest *request, const char *path, Bytes bytes);
 

@@ -83,7 +83,7 @@ static const Habit habits[] = {
     {.first = "net", .previous = ")", .found = ":", .hint = "a block stands between '{' and '}'"},
     {.first = "for", .found = ":", .hint = "a block stands between '{' and '}'"},
     {.first = "if", .found = ":", .hint = "a block stands between '{' and '}'"},
-    {.found = "for", .hint = "build the list in a loop, with 'items += [item]'"},
+    {.found = "for", .hint = "a comprehension has square brackets and one 'for'"},
 };
 
 static bool matches(const Parser *parser, const Token *token, const char *text) {

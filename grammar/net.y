@@ -60,9 +60,9 @@ typedef struct Parser Parser;
 
 %type <accept> annotation
 %type <expr> values expr choice operation postfix atom string label argument index bound
-%type <expr> targets target fallback
-%type <exprs> exprs maybe_exprs arguments maybe_arguments indices parts target_list
-%type <statement> item statement assignment assertion
+%type <expr> targets target fallback field filter
+%type <exprs> exprs maybe_exprs arguments maybe_arguments indices parts target_list fields
+%type <statement> item statement assignment assertion setting
 %type <block> items statements block branches
 %type <parameter> parameter input
 %type <parameters> parameters maybe_parameters inputs maybe_inputs
@@ -88,10 +88,7 @@ items:
 
 item:
   IMPORT string { $$ = statement_import(S, @$, $2); }
-| PARAM NAME '=' values {
-    $$ = statement_new(S, STATEMENT_PARAM, @2, $4);
-    $$->target = expr_name(S, @2, $2);
-  }
+| setting
 | DEF NAME scope '(' maybe_parameters ')' block {
     $$ = statement_define(S, STATEMENT_DEF, @2, $2, $5, $7);
   }
@@ -100,6 +97,11 @@ item:
   }
 | assignment
 | assertion
+
+setting: PARAM NAME '=' values {
+    $$ = statement_new(S, STATEMENT_PARAM, @2, $4);
+    $$->target = expr_name(S, @2, $2);
+  }
 
 scope: %empty { syntax_open_scope(S); }
 
@@ -152,6 +154,7 @@ statement:
 | assignment
 | values UPDATE values { $$ = statement_assign(S, $1, $2, @2, $3); }
 | assertion
+| setting
 | RETURN maybe_arguments { $$ = statement_new(S, STATEMENT_RETURN, @$, expr_list(S, @$, $2)); }
 | FOR targets IN values block {
     $$ = statement_new(S, STATEMENT_FOR, @1, $4);
@@ -230,13 +233,15 @@ arguments:
   argument { $$ = exprs_add((Exprs){0}, $1); }
 | arguments ',' argument { $$ = exprs_add($1, $3); }
 
-argument:
-  expr
-| NAME '=' expr {
+argument: expr | field
+
+field: NAME '=' expr {
     $$ = $3;
     $$->keyword = $1;
     $$->range.begin = @1.begin;
   }
+
+fields: field { $$ = exprs_add((Exprs){0}, $1); } | fields ',' field { $$ = exprs_add($1, $3); }
 
 indices: index { $$ = exprs_add((Exprs){0}, $1); } | indices ',' index { $$ = exprs_add($1, $3); }
 
@@ -259,6 +264,10 @@ atom:
 | '[' maybe_exprs ']' { $$ = expr_list(S, @$, $2); }
 | '(' ')' { $$ = expr_list(S, @$, (Exprs){0}); }
 | '(' values ')' { $$ = expr_parenthesized(@$, $2); }
+| '(' fields comma ')' { $$ = expr_record(S, @$, $2); }
+| '[' expr FOR targets IN operation filter ']' { $$ = expr_comprehension(S, @$, $2, $4, $6, $7); }
+
+filter: %empty { $$ = NULL; } | IF operation { $$ = $2; }
 
 string: OPEN_STRING parts CLOSE_STRING { $$ = expr_string(S, @$, $2); }
 

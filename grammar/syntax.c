@@ -112,6 +112,31 @@ Expr *expr_list(Syntax *s, Range range, Exprs items) {
   return with_items(s, expr_new(s, EXPR_LIST, range), items);
 }
 
+Expr *expr_record(Syntax *s, Range range, Exprs fields) {
+  Map seen = {0};
+  for (const Expr *field = fields.first; field; field = field->sibling) {
+    if (map_get(&seen, field->keyword)) {
+      diag_error(s->diags, syntax_span(s, field->range), "this record has '%s' twice",
+                 field->keyword);
+      break;
+    }
+    map_put(s->arena, &seen, field->keyword, field);
+  }
+  return with_items(s, expr_new(s, EXPR_RECORD, range), fields);
+}
+
+Expr *expr_comprehension(Syntax *s, Range range, const Expr *element, const Expr *target,
+                         const Expr *source, const Expr *filter) {
+  Expr *expr = expr_new(s, EXPR_COMPREHENSION, range);
+  expr->comprehension =
+      COPY_ARRAY(s->arena, Comprehension, (&(Comprehension){element, target, source, filter}), 1);
+  nest(s, expr, element);
+  nest(s, expr, target);
+  nest(s, expr, source);
+  nest(s, expr, filter);
+  return expr;
+}
+
 Expr *expr_parenthesized(Range range, Expr *inner) {
   inner->parenthesized = true;
   inner->range = range;

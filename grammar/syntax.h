@@ -48,6 +48,8 @@ typedef enum {
   EXPR_TEMPLATE, // The texts of `items`, joined.
   EXPR_NAME,
   EXPR_LIST,
+  EXPR_RECORD, // Each of its `items` has a keyword.
+  EXPR_COMPREHENSION,
   EXPR_NEGATE,
   EXPR_NOT,
   EXPR_CHOICE,
@@ -69,6 +71,11 @@ typedef struct {
   Expr *first, *last;
   int count;
 } Exprs;
+
+// `[element for target in source if filter]`. The filter may be null.
+typedef struct {
+  const Expr *element, *target, *source, *filter;
+} Comprehension;
 
 struct Expr {
   ExprKind kind;
@@ -99,6 +106,7 @@ struct Expr {
     struct {
       const Expr *start, *stop, *step;
     };
+    const Comprehension *comprehension;
   };
 };
 
@@ -154,9 +162,9 @@ typedef enum {
   STATEMENT_IF,
   STATEMENT_ASSERT,
   STATEMENT_RETURN,
+  STATEMENT_PARAM,
   // Only at the top of a file.
   STATEMENT_IMPORT,
-  STATEMENT_PARAM,
   STATEMENT_DEF,
   STATEMENT_NET,
 } StatementKind;
@@ -202,6 +210,9 @@ Expr *expr_text(Syntax *s, Range range, const char *text);
 Expr *expr_string(Syntax *s, Range range, Exprs parts);
 Expr *expr_name(Syntax *s, Range range, const char *name);
 Expr *expr_list(Syntax *s, Range range, Exprs items);
+Expr *expr_record(Syntax *s, Range range, Exprs fields);
+Expr *expr_comprehension(Syntax *s, Range range, const Expr *element, const Expr *target,
+                         const Expr *source, const Expr *filter);
 Expr *expr_parenthesized(Range range, Expr *inner);
 Expr *expr_unary(Syntax *s, ExprKind kind, Range range, const Expr *operand);
 Expr *expr_choice(Syntax *s, Range range, const Expr *then, const Expr *condition,

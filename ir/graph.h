@@ -110,6 +110,8 @@ typedef struct Graph {
   const char *name;
   Lineage lineage;
   bool training; // Norms use batch statistics, and dropout drops.
+  // What the model's file says that its floats are stored in, or null. It stands for `--dtype`.
+  const StorageFormat *stored_floats;
   LIST(Node *) nodes;
   int op_count; // The nodes that the user wrote, sources aside.
   int value_count;

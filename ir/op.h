@@ -38,6 +38,7 @@ typedef struct {
   size_t offset;              // Of its field.
   const char *fallback;       // The default as `.net` text, which may use earlier parameters.
   const char *const *choices; // Ends with null.
+  bool only_scales;           // Its reals decide no size, so they may depend on a symbol.
 } Param;
 
 #define PARAMS(...) ((const Param[]){__VA_ARGS__, {0}})

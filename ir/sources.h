@@ -27,6 +27,7 @@ typedef struct {
   WeightRole role;
   Init init;
   bool frozen;
+  bool of_expert;   // Its name holds the expert's number.
   LoadStored *load; // Null if the model file holds no values.
   const void *stored;
 } Weight;

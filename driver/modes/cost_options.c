@@ -86,7 +86,8 @@ static Status read_device(Session *session, const DeviceFile **device) {
   if (session->usage) {
     session->usage->calibration = is_calibration;
   }
-  if (is_calibration && (options->dtype || options->weight_dtypes.count > 0)) {
+  bool retypes = options->dtype && !string_equal(options->dtype, "f32");
+  if (is_calibration && (retypes || options->weight_dtypes.count > 0)) {
     diag_error(session->diags, NOWHERE,
                "a calibration predicts netc's own f32 code, so it cannot follow --dtype or "
                "--weight-dtype");
@@ -110,5 +111,9 @@ Status cost_options_read(Session *session, CostOptions *options) {
   for (int i = 0; i < given->budgets.count && status == STATUS_OK; i++) {
     status = read_budget(session, given->budgets.items[i], &options->budgets);
   }
-  return status == STATUS_OK && given->device ? read_device(session, &options->device) : status;
+  status = status == STATUS_OK && given->device ? read_device(session, &options->device) : status;
+  options->request.precision.as_computed =
+      (given->mode && (given->mode->traits & COMPILES)) ||
+      (options->device && options->device->price_lists.count > 0);
+  return status;
 }

@@ -3,6 +3,7 @@
 
 #include "ir/graph.h"
 #include "ir/tensor.h"
+#include "support/tree.h"
 
 typedef enum {
   DATUM_FAILED, // An error has been recorded. Also an unset variable.
@@ -13,16 +14,18 @@ typedef enum {
   DATUM_REAL,
   DATUM_STRING,
   DATUM_LIST,
+  DATUM_RECORD,
   DATUM_TENSOR,
   DATUM_FUNCTION,
 } DatumKind;
 
 typedef struct Function Function;
+typedef struct Field Field;
 
 typedef struct Datum {
   DatumKind kind;
   union {
-    int count;  // Of a list's items or a string's bytes.
+    int count;  // Of a list's items, a record's fields or a string's bytes.
     int symbol; // Of a real that was calculated from a symbol: that symbol's number, from 1.
   };
   union {
@@ -31,10 +34,24 @@ typedef struct Datum {
     double real;
     const char *string;
     const struct Datum *items;
+    const Field *fields;
     Value *tensor;
     const Function *function;
   };
 } Datum;
+
+// A key of the configuration that the model is read from.
+typedef struct ConfigKey {
+  const Tree *node;
+  const struct ConfigKey *parent; // Null at the top.
+  enum { KEY_UNREAD, KEY_READ, KEY_IGNORED } use;
+} ConfigKey;
+
+struct Field {
+  const char *name;
+  Datum value;
+  ConfigKey *key; // Null if the program made the field.
+};
 
 #define FAILED ((Datum){.kind = DATUM_FAILED})
 #define NONE ((Datum){.kind = DATUM_NONE})
@@ -57,6 +74,10 @@ static inline Datum datum_real(double real) {
 
 static inline Datum datum_list(const Datum *items, int count) {
   return (Datum){.kind = DATUM_LIST, .count = count, .items = items};
+}
+
+static inline Datum datum_record(const Field *fields, int count) {
+  return (Datum){.kind = DATUM_RECORD, .count = count, .fields = fields};
 }
 
 static inline Datum datum_tensor(Value *tensor) {

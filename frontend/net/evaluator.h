@@ -116,7 +116,9 @@ struct Evaluator {
   int64_t steps, level_count;
   const char *stack_base;
   bool asserting; // Symbols stand for their current values.
-  bool noted_standard_wins;
+  bool noted_standard_wins, settings_are_closed;
+  Datum config; // FAILED until the program asks for it.
+  LIST(ConfigKey *) config_keys;
   Datum *spare[32]; // Arrays to reuse, by the logarithm of their size.
 };
 
@@ -180,7 +182,20 @@ bool to_dtype(Evaluator *ev, Datum datum, Span span, DType *dtype);
 bool to_condition(Evaluator *ev, Datum datum, Span span, bool *truth);
 // A list's items, or else the datum alone; `none` has no items.
 Datum as_list(const Datum *datum);
+// What a loop runs over: a list, a string's characters or a record's names. FAILED stays FAILED.
+Datum items_of(Evaluator *ev, Datum datum, Span span);
 Datum apply_annotation(Evaluator *ev, Datum datum, const Parameter *parameter, Span span);
+
+// records.c
+
+// To be filled in.
+Field *new_fields(Evaluator *ev, int count, Span span);
+// Null if there is none. Finding a field does not count as reading it.
+const Field *record_find(Evaluator *ev, Datum record, const char *name);
+Datum record_read(Evaluator *ev, Datum record, const char *name, Span span);
+Datum record_names(Evaluator *ev, Datum record, Span span);
+// A field of `second` replaces that of `first`.
+Datum record_merge(Evaluator *ev, Datum first, Datum second, Span span);
 
 // expressions.c, statements.c, operators.c, comparisons.c, subscripts.c
 
@@ -194,6 +209,7 @@ Datum run_statement(Evaluator *ev, const Statement *statement, const Statement *
 // Calls `store` for each name in the target, with its part of the value.
 typedef bool Store(Evaluator *ev, const Expr *name, Datum value);
 bool unpack(Evaluator *ev, const Expr *target, Datum value, Store *store);
+Store store_variable;
 
 const char *operator_sign(Operator op);
 // The common case, which needs neither formulas nor 128 bits. FAILED leaves it to the general one.
@@ -207,8 +223,8 @@ Datum apply_subscript(Evaluator *ev, Datum subject, const Expr *subscript);
 
 // `piped` is FAILED if nothing is.
 Datum evaluate_call(Evaluator *ev, const Expr *call, Datum piped);
-// Calls with one argument, adding no level to the names.
-Datum call_with(Evaluator *ev, const Function *function, Datum argument, Span span);
+// Calls with a list of arguments, adding no level to the names.
+Datum call_with(Evaluator *ev, const Function *function, Datum list, Span span);
 
 // levels.c
 
@@ -236,9 +252,12 @@ Datum add_numbered_node(Evaluator *ev, const OpDef *op, const void *attrs, const
 const char *op_parameters(Arena *arena, const OpDef *op);
 Datum run_op(Evaluator *ev, const Invocation *call);
 
-// helpers.c, weights.c and experts.c each end their table with a zeroed entry.
+// helpers.c, weights.c, experts.c and config.c each end their table with a zeroed entry.
 
-extern const Builtin helper_builtins[], weight_builtins[], expert_builtins[];
+extern const Builtin helper_builtins[], weight_builtins[], expert_builtins[], config_builtins[];
+
+// One note for the keys of the configuration that the program neither read nor ignored.
+void note_unread_keys(Evaluator *ev);
 
 // Makes the weight, or finds the one that a shared call made before.
 Datum add_weight(Evaluator *ev, Weight weight, Type type, Span span);

@@ -1,6 +1,8 @@
 // Evaluates an expression: the head of its chain, and then each link on the result so far.
 #include "frontend/net/evaluator.h"
 
+#include <string.h>
+
 static Datum evaluate_list(Evaluator *ev, const Expr *list) {
   Datum *items = new_items(ev, list->items.count, span_of(ev, list));
   if (!items) {
@@ -14,6 +16,49 @@ static Datum evaluate_list(Evaluator *ev, const Expr *list) {
     }
   }
   return datum_list(items, list->items.count);
+}
+
+static Datum evaluate_record(Evaluator *ev, const Expr *record) {
+  Field *fields = new_fields(ev, record->items.count, span_of(ev, record));
+  Field *field = fields;
+  for (const Expr *item = record->items.first; fields && item; item = item->sibling, field++) {
+    *field = (Field){item->keyword, evaluate(ev, item), NULL};
+    if (!ok(field->value)) {
+      return FAILED;
+    }
+  }
+  return fields ? datum_record(fields, record->items.count) : FAILED;
+}
+
+static Datum collect(Evaluator *ev, const Comprehension *parts, Datum source, Span span) {
+  Datum *items = new_items(ev, source.count, span);
+  int count = 0;
+  for (int i = 0; items && i < source.count; i++) {
+    if (!spend(ev, 1, span) || !unpack(ev, parts->target, source.items[i], store_variable)) {
+      return FAILED;
+    }
+    Datum wanted = parts->filter ? evaluate_condition(ev, parts->filter) : datum_bool(true);
+    if (!ok(wanted) || (wanted.integer && !ok(items[count++] = evaluate(ev, parts->element)))) {
+      return FAILED;
+    }
+  }
+  return items ? datum_list(items, count) : FAILED;
+}
+
+// As in Python, its variables are its own, so it works on a copy of the frame's.
+static Datum evaluate_comprehension(Evaluator *ev, const Expr *expr) {
+  const Comprehension *parts = expr->comprehension;
+  Datum source = items_of(ev, evaluate(ev, parts->source), span_of(ev, parts->source));
+  if (!ok(source)) {
+    return FAILED;
+  }
+  Datum *outer = ev->frame->slots;
+  int count = ev->frame->scope->names.count;
+  ev->frame->slots = memcpy(borrow(ev, count), outer, (size_t)count * sizeof(Datum));
+  Datum result = collect(ev, parts, source, span_of(ev, expr));
+  give_back(ev, ev->frame->slots, count);
+  ev->frame->slots = outer;
+  return result;
 }
 
 static Datum evaluate_template(Evaluator *ev, const Expr *template) {
@@ -73,6 +118,10 @@ static Datum evaluate_head(Evaluator *ev, const Expr *expr) {
     return ok(value) ? value : look_up(ev, expr, false);
   case EXPR_LIST:
     return evaluate_list(ev, expr);
+  case EXPR_RECORD:
+    return evaluate_record(ev, expr);
+  case EXPR_COMPREHENSION:
+    return evaluate_comprehension(ev, expr);
   case EXPR_NEGATE:
     value = evaluate(ev, expr->operand);
     return ok(value) ? apply_negation(ev, value, span_of(ev, expr)) : FAILED;
@@ -102,6 +151,9 @@ static Datum shape_of(Evaluator *ev, Shape shape, Span span) {
 
 static Datum evaluate_attribute(Evaluator *ev, Datum subject, const Expr *link) {
   Span span = span_of(ev, link);
+  if (subject.kind == DATUM_RECORD) {
+    return record_read(ev, subject, link->text, span);
+  }
   if (subject.kind == DATUM_TENSOR) {
     Type type = subject.tensor->type;
     if (string_equal(link->text, "shape")) {

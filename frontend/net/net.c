@@ -192,6 +192,9 @@ Graph *net_elaborate(const ModelRequest *request, const Source *source, bool emb
       .stack_base = __builtin_frame_address(0),
   };
   Graph *graph = elaborate(&ev, source, embedded);
+  if (graph) {
+    note_unread_keys(&ev);
+  }
   arena_free(ev.arena);
   return graph;
 }

@@ -64,7 +64,7 @@ static bool to_setting(Evaluator *ev, Datum value, int depth, Span span, Setting
     setting->kind = SETTING_STRING;
     setting->string = string_copy(arena, text, strlen(text));
     return spend(ev, (int64_t)strlen(text) / 8, span);
-  } else if (value.kind == DATUM_TENSOR || depth == DEEPEST_SETTING) {
+  } else if (value.kind == DATUM_TENSOR || value.kind == DATUM_RECORD || depth == DEEPEST_SETTING) {
     return fail_kind(ev, value, "a param", "a number, a string or a shallow list of them", span);
   } else if (value.kind == DATUM_LIST) {
     if (!spend(ev, value.count * (int64_t)(sizeof(Setting) / sizeof(Datum)), span)) {
@@ -112,30 +112,37 @@ static Datum make_symbol(Evaluator *ev, const char *name, Datum value, Span span
 }
 
 // With a function as its default, a `param` takes the name of another: `-D act=gelu`.
-static Datum function_named(Evaluator *ev, const Statement *param, Datum value) {
-  if (value.kind != DATUM_STRING || param->value->kind != EXPR_NAME) {
+static Datum function_named(Evaluator *ev, const Statement *param, Datum value, Datum usual) {
+  if (value.kind != DATUM_STRING || usual.kind != DATUM_FUNCTION) {
     return value;
   }
-  Datum usual = evaluate(ev, param->value);
-  if (usual.kind != DATUM_FUNCTION) {
-    return ok(usual) ? value : FAILED;
-  }
-  Expr name = *param->value;
+  Expr name = *param->target;
   name.text = value.string;
+  name.range = param->value->range;
+  name.focus = param->value->focus;
   return look_up(ev, &name, true);
+}
+
+// A default that is overridden is evaluated only if it may be a function or read a key.
+static Datum overridden(Evaluator *ev, const Statement *param, const char *text, Span span) {
+  Datum value = defined_value(ev, text, span);
+  bool wants_usual =
+      ev->request->config || (value.kind == DATUM_STRING && param->value->kind == EXPR_NAME);
+  Datum usual = ok(value) && wants_usual ? evaluate(ev, param->value) : value;
+  return ok(usual) ? words_as_truths(ev, param, function_named(ev, param, value, usual), span) : FAILED;
 }
 
 Datum setting_value(Evaluator *ev, const Statement *param) {
   const ModelRequest *request = ev->request;
   const char *name = string_copy(request->arena, param->target->text, strlen(param->target->text));
   Span span = span_at(ev, param->range);
+  if (ev->settings_are_closed) {
+    fail(ev, span, "the param '%s' comes too late: the net has started", name);
+    return hint(ev, "'param' stands at the top of a file, or in a def that the top calls");
+  }
   const char *text = define_value(request->defines, name);
   text = text ? text : define_value(ev->shape_settings, name);
-  text = text ? text : define_value(request->presets, name);
-  Datum value = text ? defined_value(ev, text, span) : evaluate(ev, param->value);
-  if (text) {
-    value = words_as_truths(ev, param, function_named(ev, param, value), span);
-  }
+  Datum value = text ? overridden(ev, param, text, span) : evaluate(ev, param->value);
   for (int i = 0; ok(value) && i < request->symbols.count; i++) {
     if (string_equal(request->symbols.items[i], name)) {
       value = make_symbol(ev, name, value, span);
@@ -167,6 +174,7 @@ static bool is_known(Evaluator *ev, const Module *root, const char *name) {
 bool settings_are_known(Evaluator *ev, const Module *root) {
   const ModelRequest *request = ev->request;
   bool known = true;
+  ev->settings_are_closed = true;
   for (int i = 0; known && i < request->defines.count; i++) {
     known = is_known(ev, root, request->defines.items[i].name);
   }

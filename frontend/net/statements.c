@@ -24,20 +24,15 @@ bool unpack(Evaluator *ev, const Expr *target, Datum value, Store *store) {
   return true;
 }
 
-static bool store_variable(Evaluator *ev, const Expr *name, Datum value) {
+bool store_variable(Evaluator *ev, const Expr *name, Datum value) {
   ev->frame->slots[name->slot] = value;
   return true;
 }
 
 static Datum run_for(Evaluator *ev, const Statement *loop, const Statement **returned) {
-  Datum list = evaluate(ev, loop->value);
+  Datum list = items_of(ev, evaluate(ev, loop->value), span_of(ev, loop->value));
   if (!ok(list)) {
     return FAILED;
-  }
-  if (list.kind != DATUM_LIST) {
-    fail(ev, span_of(ev, loop->value), "a loop runs over a list, not %s",
-         datum_describe(ev->arena, list));
-    return datum_is_number(list) ? hint(ev, "write range(...)") : FAILED;
   }
   Span span = span_at(ev, loop->range);
   for (int i = 0; i < list.count; i++) {
@@ -100,7 +95,9 @@ Datum run_statement(Evaluator *ev, const Statement *statement, const Statement *
   Datum value;
   switch (statement->kind) {
   case STATEMENT_ASSIGN:
-    value = evaluate(ev, statement->value);
+  case STATEMENT_PARAM:
+    value = statement->kind == STATEMENT_PARAM ? setting_value(ev, statement)
+                                               : evaluate(ev, statement->value);
     return ok(value) && unpack(ev, statement->target, value, store_variable) ? NONE : FAILED;
   case STATEMENT_FOR:
     return run_for(ev, statement, returned);

@@ -8,12 +8,25 @@ typedef enum { CAUSAL_NONE, CAUSAL_UPPER_LEFT, CAUSAL_LOWER_RIGHT } Causal;
 typedef struct {
   Causal causal;
   double scale; // NaN for 1 / sqrt(features).
+  // With a causal mask, and 0 for none: a query sees its latest `window` keys, or those of its own
+  // chunk. Chunks are counted from `offset` positions before the first key.
+  int64_t window, chunk;
+  Size offset;
+  double softcap; // The bound on a score, or 0 for none.
 } AttentionAttrs;
 
 typedef struct {
   double base;
   Size offset;
+  Reals frequencies; // Of the first pairs, in place of those from `base`. The others do not turn.
+  double scale;      // Of the features that turn.
+  bool interleaved;  // A pair is two neighbours, not one feature of each half.
 } RopeAttrs;
+
+typedef struct {
+  int64_t window; // The most positions that are kept, or 0 for all.
+  int64_t stride; // The tokens that one position stands for.
+} KvCacheAttrs;
 
 typedef struct {
   bool reverse;
@@ -27,15 +40,25 @@ typedef struct {
   // one output.
   const Graph *expert;
   int64_t num_experts;
+  bool weigh_inputs; // The gates scale the tokens, not the answers.
 } MoeAttrs;
 
-extern const OpDef op_attention; // (q, k, v, mask or none)
+extern const OpDef op_attention; // (q, k, v, mask or none, sinks or none)
+// Whether it has no window, chunks, soft cap or sinks.
+bool attention_is_plain(const Node *node);
 // [batch, heads, queries, keys]
 Shape attention_scores_shape(Arena *arena, const Node *node);
+
+// For shape rules: whether the first operand is […, positions, features].
+bool ir_require_sequence(Builder *b, const Node *node);
 
 extern const OpDef op_rope;
 // (x, stored), where `stored` is a ROLE_CACHE weight that holds the past positions.
 extern const OpDef op_kv_cache;
+// What is stored after the step: the op's result, or its last positions.
+Type kv_cache_kept(Calc *calc, const Node *node);
+// The elements that one more token of one sequence adds to that, on average.
+Size kv_cache_growth(Calc *calc, const Node *node);
 
 // One layer in one direction, batch first, with PyTorch's order of gates: (x, weight_ih, weight_hh,
 // bias_ih, bias_hh, hidden, cell). From the biases on, operands may be absent. The states are

@@ -98,17 +98,12 @@ static int64_t operands_per_token(const Node *node) {
   return chosen < attrs->num_experts ? FIRST_WEIGHT + chosen * per_expert : node->input_count;
 }
 
-// The cache holds the new positions too. A token is one position of one sequence of the batch.
+// The cache holds the new positions too.
 static void add_cache(Census *census, const Node *node, Figures *figures) {
   Calc *calc = census->calc;
-  const Value *cache = node_result(node);
-  Shape token = shape_without(calc->arena, cache->type.shape, -2);
-  if (token.rank > 1) {
-    token = shape_range(token, 1, token.rank);
-  }
-  figures->of[FIGURE_STATE_BYTES] = type_bytes(calc, cache->type);
+  figures->of[FIGURE_STATE_BYTES] = type_bytes(calc, kv_cache_kept(calc, node));
   accumulate(calc, &census->ledger->state_bytes_per_token,
-             value_part_bytes(calc, cache, shape_elements(calc, token)));
+             value_part_bytes(calc, node_result(node), kv_cache_growth(calc, node)));
 }
 
 Ledger cost_forward(Calc *calc, const Graph *graph, const Tally *tallies) {

@@ -86,6 +86,10 @@ static Type at_precision(const Value *value, const Node *node, const void *conte
 
 const Graph *graph_at_precision(Arena *arena, const Graph *graph, const Precision *precision,
                                 Diags *diags, const Limits *limits) {
-  bool changes = precision->floats || precision->weights.count > 0;
-  return changes ? retype(arena, graph, at_precision, precision, diags, limits) : graph;
+  Precision wanted = *precision;
+  if (!wanted.floats && !wanted.as_computed) {
+    wanted.floats = graph->stored_floats;
+  }
+  bool changes = wanted.floats || wanted.weights.count > 0;
+  return changes ? retype(arena, graph, at_precision, &wanted, diags, limits) : graph;
 }

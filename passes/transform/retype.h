@@ -14,10 +14,11 @@ typedef struct {
   const StorageFormat *format;
 } WeightFormat;
 
-// Zeroed, it leaves every tensor as it is.
+// Zeroed, it leaves every tensor as the model's file has it.
 typedef struct {
   const StorageFormat *floats; // From `--dtype`: an element type, or null.
   LIST(WeightFormat) weights;  // A later one overrides an earlier one.
+  bool as_computed; // The figures are for netc's own code, so `stored_floats` does not apply.
 } Precision;
 
 // Whether it applies to a value: a floating-point parameter or buffer that its glob names.

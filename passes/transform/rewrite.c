@@ -8,6 +8,7 @@ Rewriter rewriter_new(Arena *arena, const Graph *old, Diags *diags, const Limits
   Graph *graph = graph_new(arena, old->name);
   graph->training = old->training;
   graph->settings = old->settings;
+  graph->stored_floats = old->stored_floats;
   graph->lineage =
       (Lineage){.from = old, .replacements = NEW_ARRAY(arena, Value *, old->value_count)};
   return (Rewriter){builder_new(graph, diags, limits), old, graph->lineage.replacements};

@@ -4,6 +4,7 @@
 
 #include "ir/sources.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -97,6 +98,30 @@ static const NamedTensor *find_weight(const Matcher *m, const Weight *weight,
   return first;
 }
 
+// A checkpoint may stack the experts of a mixture: A.7.B is then the slice 7 of A.B. Null if it is
+// not there.
+static const NamedTensor *find_in_stack(const Matcher *m, const char *name,
+                                        const TensorList *tensors, bool *used) {
+  for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
+    const char *rest = dot + 1 + strspn(dot + 1, "0123456789");
+    const NamedTensor *stack =
+        rest > dot + 1 && *rest == '.'
+            ? find_by_name(m, string_format(m->arena, "%.*s%s", (int)(dot - name), name, rest))
+            : NULL;
+    int64_t number = strtoll(dot + 1, NULL, 10);
+    Shape shape = stack ? stack->tensor.type.shape : (Shape){0};
+    if (shape.rank > 1 && number < shape_extent(shape, 0)) {
+      used[stack - tensors->items] = true;
+      NamedTensor *slice = COPY_ARRAY(m->arena, NamedTensor, stack, 1);
+      slice->tensor.type.shape = shape_range(shape, 1, shape.rank);
+      size_t bytes = tensor_bytes(slice->tensor);
+      slice->tensor.data = (const char *)stack->tensor.data + (size_t)number * bytes;
+      return bytes * (size_t)shape_extent(shape, 0) == tensor_bytes(stack->tensor) ? slice : NULL;
+    }
+  }
+  return NULL;
+}
+
 // Null if the tensor will do.
 static const char *find_fault(Arena *arena, Type wanted, const NamedTensor *found) {
   if (!found) {
@@ -139,6 +164,9 @@ bool checkpoint_match(Arena *arena, const Graph *model, const TensorList *tensor
     const Value *value = model->weights.items[i];
     const Weight *weight = value_weight(value);
     const NamedTensor *found = find_weight(&m, weight, tensors, used);
+    if (!found && weight->of_expert) {
+      found = find_in_stack(&m, weight->name, tensors, used);
+    }
     bool is_state = weight->role != ROLE_PARAMETER && weight->role != ROLE_BUFFER;
     const char *fault = find_fault(arena, value->type, found);
     if (!found && (is_state || (weight->load && m.best.votes > 0))) {

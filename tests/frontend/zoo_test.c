@@ -1,4 +1,4 @@
-// The zoo and Hugging Face configurations. The expected figures are those of torchvision,
+// The zoo. The expected figures are those of torchvision,
 // transformers and PyTorch's counter; tests/peers/zoo.py also compares outputs.
 #include "frontend/model.h"
 #include "tests/harness.h"
@@ -59,91 +59,11 @@ static void formulas_exist(void **state) {
   assert_contains(report_text(outcome.report, "total/macs"), "batch");
 }
 
-typedef struct {
-  const char *name, *json, *params;
-  const char *message; // Null if there must be none.
-} ConfigCase;
-
-static const ConfigCase configs[] = {
-    {"llama's defaults", "'model_type': 'llama'", "6738415616", NULL},
-    {"no head", "'model_type': 'llama', 'architectures': ['LlamaModel']", "6607343616", NULL},
-    {"Llama 3.2 1B",
-     "'model_type': 'llama', 'vocab_size': 128256, 'hidden_size': 2048, 'intermediate_size': 8192, "
-     "'num_hidden_layers': 16, 'num_key_value_heads': 8, 'head_dim': 64, 'tie_word_embeddings': "
-     "true, "
-     "'rms_norm_eps': 1e-05, 'hidden_act': 'silu', 'rope_scaling': {'factor': 32.0}",
-     "1235814400", "rope scaling is left out"},
-    {"mistral", "'model_type': 'mistral', 'sliding_window': 64", "7241732096",
-     "sliding window of 64"},
-    {"mixtral", "'model_type': 'mixtral', 'sliding_window': null", "46702792704", NULL},
-    {"qwen2", "'model_type': 'qwen2', 'rope_parameters': {'rope_theta': 1e6}", "12049846272", NULL},
-    {"GPT-2 medium",
-     "'model_type': 'gpt2', 'n_embd': 1024, 'n_layer': 24.0, 'n_head': 16, 'n_inner': null",
-     "354823168", NULL},
-    // 960 fewer positions of 768 features
-    {"few positions", "'model_type': 'gpt2', 'n_positions': 64", "123702528", NULL},
-    {"bert", "'model_type': 'bert'", "109482240", NULL},
-    {"masked bert", "'model_type': 'bert', 'architectures': ['BertForMaskedLM']", "109514298",
-     NULL},
-    {"pretraining", "'model_type': 'bert', 'architectures': ['BertForPreTraining']", "110106428",
-     NULL},
-    {"labels",
-     "'model_type': 'bert', 'architectures': ['BertForSequenceClassification'], "
-     "'id2label': {'0': 'a', '1': 'b', '2': 'c'}",
-     "109484547", NULL},
-    {"vit", "'model_type': 'vit'", "86389248", NULL},
-    {"vit classifier", "'model_type': 'vit', 'architectures': ['ViTForImageClassification']",
-     "85800194", NULL},
-
-    {"another family", "'model_type': 't5'", NULL, "the family 't5' is not supported"},
-    {"no family", "'a': 1", NULL, "no \"model_type\""},
-    {"another head", "'model_type': 'gpt2', 'architectures': ['GPT2ForX']", NULL, "'GPT2ForX'"},
-    {"not JSON", "'a':\n,", NULL, "config.json:2:1: error: this is not valid JSON"},
-    {"bad size", "'model_type': 'gpt2', 'n_layer': 0", NULL,
-     "\"n_layer\" must be a positive integer"},
-    {"null size", "'model_type': 'gpt2', 'n_layer': null", NULL, "must be a positive integer"},
-    {"bad flag", "'model_type': 'llama', 'mlp_bias': 1", NULL, "must be true or false"},
-    {"bad activation", "'model_type': 'bert', 'hidden_act': 'x'", NULL, "\"hidden_act\" must be"},
-    {"sizes that do not fit", "'model_type': 'gpt2', 'n_head': 7", NULL, "come from this file"},
-    {"cross attention", "'model_type': 'bert', 'add_cross_attention': true", NULL, "not supported"},
-    {"relative positions", "'model_type': 'bert', 'position_embedding_type': 'relative_key'", NULL,
-     "absolute"},
-};
-
-static const char *write_config(const char *members) {
-  char *json = string_format(test_arena(), "{%s}", members);
-  for (char *quote = strchr(json, '\''); quote; quote = strchr(quote, '\'')) {
-    *quote = '"';
-  }
-  return test_write("config.json", json);
-}
-
-static void config_is_read(void **state) {
-  const ConfigCase *row = *state;
-  Outcome outcome = run_netc(NULL, "--cost '%s'", write_config(row->json));
-  if (row->message) {
-    assert_contains(outcome.messages, row->message);
-  } else {
-    assert_string_equal(outcome.messages, "");
-  }
-  assert_int_equal(outcome.status, row->params ? 0 : 1);
-  if (row->params) {
-    assert_string_equal(report_text(outcome.report, "total/params"), row->params);
-  }
-}
-
-static void defines_override_a_config(void **state) {
-  (void)state;
-  const char *path = write_config("'model_type': 'gpt2', 'vocab_size': 5");
-  Outcome outcome = run_netc_ok(NULL, "--cost '%s' -D vocab=7 -D seq=1 -D past=9", path);
-  assert_string_equal(report_text(outcome.report, "outputs/0/shape"), "[1, 1, 7]");
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_zoo_lists_its_models_only),
-      cmocka_unit_test(defines_override_a_config),
+
   };
   return run_rows(zoo_model_matches, zoo) + run_rows(formulas_exist, zoo) +
-         run_rows(config_is_read, configs) + cmocka_run_group_tests(tests, NULL, NULL);
+         cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -83,6 +83,17 @@ static const Case fine_print[] = {
     // 3 + 3 + 2 + 1 pairs
     {"masked with more queries than keys", "q: f32[1, 2, 5, 4], k: f32[1, 2, 3, 4]",
      "attention(q, k, k, causal='lower_right')", "total/masked_macs", "144"},
+    // 8 MACs for a pair. 5 queries see 1, 2, 2, 2 and 2 of 5 keys.
+    {"a window hides older keys", "q: f32[1, 1, 5, 4]", "attention(q, q, q, causal=true, window=2)",
+     "total/masked_macs", "128"},
+    // The positions 5 to 7, in chunks of 3, see 3, 1 and 2 of the keys 2 to 7.
+    {"chunks hide each other", "q: f32[1, 1, 3, 4], k: f32[1, 1, 6, 4]",
+     "attention(q, k, k, causal='lower_right', chunk=3, offset=2)", "total/masked_macs", "96"},
+    {"a part of the features turns", "q: f32[5, 6]", "rope(q, frequencies=[1, 2])", "total/flops",
+     "60"},
+    // 8 features of 4 bytes for every 4 tokens
+    {"a position stands for several tokens", "k: f32[1, 2, 3, 4]", "kv_cache(k, 9, stride=4)",
+     "total/state_bytes_per_token", "8"},
     {"a cache reads only the new positions", "k: f32[1, 2, 3, 4]", "kv_cache(k, 100)",
      "total/bytes_read", "96"},
     {"a cache writes only the new positions", "k: f32[1, 2, 3, 4]", "kv_cache(k, 100)",

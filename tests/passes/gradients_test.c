@@ -133,6 +133,8 @@ static const GradientCase cases[] = {
     {"morphology", "x: f64[1, 2, 2, 4]", "dilation2d(x, 2, padding='same'), unpooled(x)", NULL},
     {"interpolate", IMAGE, "interpolate(x, [5, 2]), interpolate(x, [3, 5], mode='bilinear')", NULL},
     {"grid_sample", IMAGE ", grid: f64[1, 2, 2, 2]", "grid_sample(x, grid)", NULL},
+    {"attention's variants", "q: f64[1, 2, 3, 2], s: f64[2]",
+     "attention(q, q, q, causal=true, window=2, softcap=0.7, sinks=s)", NULL},
     {"attention", QKV ", mask: f64[2, 3]", "attention(q, k, v, mask, true)", NULL},
     {"positions", QKV, "rope(q, offset=1), kv_cache(k, 2)", NULL},
     {"rnn", SEQUENCE, "rnn(x, 2, bidirectional=true)", NULL},

@@ -1,10 +1,8 @@
-"""Checks the zoo, and the reading of config.json, against torchvision, timm and transformers.
+"""Checks the zoo against torchvision, timm and transformers.
 
     python tests/peers/zoo.py [--netc PATH] [--only REGEX] [GROUP ...]
 
 vision       each torchvision model gives the same logits from the same random weights
-configs      a small model of each Hugging Face family and head does too
-counts       full-size configurations have as many parameters as transformers builds
 checkpoints  published checkpoints load as they are and give the same outputs (downloads 1.1 GB)
 """
 
@@ -30,27 +28,6 @@ from safetensors.torch import save_file
 TOLERANCE = 1e-4  # of the largest expected magnitude
 VISION = """alexnet vgg16 resnet18 resnet34 resnet50 resnext50_32x4d densenet121 squeezenet1_1
     mobilenet_v2 mobilenet_v3_large efficientnet_b0 convnext_tiny vit_b_16"""
-SMALL = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 6}
-TEXT = SMALL | {"vocab_size": 97, "intermediate_size": 80}
-DECODER = TEXT | {"num_key_value_heads": 2}
-IMAGE = SMALL | {"intermediate_size": 80, "image_size": 24, "patch_size": 8}
-GPT2 = {"vocab_size": 97, "n_embd": 48, "n_layer": 2, "n_head": 6}
-CONFIGS: dict[str, dict[str, Any]] = {
-    "LlamaForCausalLM": DECODER | {"head_dim": 16, "attention_bias": True, "mlp_bias": True},
-    "LlamaModel": DECODER,
-    "MistralForCausalLM": DECODER,
-    "MixtralForCausalLM": DECODER | {"num_local_experts": 4},
-    "Qwen2ForCausalLM": DECODER | {"tie_word_embeddings": True},
-    "GPT2LMHeadModel": GPT2 | {"n_inner": 80},
-    "GPT2Model": GPT2,
-    "BertModel": TEXT,
-    "BertForMaskedLM": TEXT,
-    "BertForPreTraining": TEXT,
-    "BertForSequenceClassification": TEXT | {"num_labels": 5},
-    "BertForTokenClassification": TEXT | {"num_labels": 7},
-    "ViTModel": IMAGE | {"qkv_bias": False},
-    "ViTForImageClassification": IMAGE | {"num_labels": 5},
-}
 
 Check = Callable[[str, Path], str]
 
@@ -97,40 +74,6 @@ def check_vision(name: str, netc: str, scratch: Path) -> str:
     return compare(netc, scratch, arguments, image, model.eval()(image))
 
 
-def build(architecture: str, settings: dict[str, Any]) -> Any:
-    kind = getattr(transformers, architecture)
-    return kind(kind.config_class(architectures=[architecture], **settings)).eval()
-
-
-def check_params(netc: str, config: Path, model: torch.nn.Module) -> str:
-    got = json.loads(call(netc, "--cost", config, "--format", "json"))["total"]["params"]
-    want = sum(weight.numel() for weight in model.parameters())
-    assert got == want, f"{got} params against {want}"
-    return f"{got:,} params"
-
-
-def check_config(architecture: str, netc: str, scratch: Path) -> str:
-    model = build(architecture, CONFIGS[architecture] | {"initializer_range": 0.2})
-    unsettle(model)
-    model.save_pretrained(scratch)
-    check_params(netc, scratch / "config.json", model)
-    x = torch.randn(1, 3, 24, 24) if "ViT" in architecture else torch.randint(97, (1, 128))
-    arguments: list[object] = [scratch / "config.json", "--weights", scratch / "model.safetensors"]
-    return compare(netc, scratch, arguments, x, model(x)[0])
-
-
-def check_count(architecture: str, netc: str, scratch: Path) -> str:
-    """With every key written out, and with none, so that netc supplies the defaults."""
-    with torch.device("meta"):
-        model = build(architecture, {})
-    config = scratch / "config.json"
-    model.config.to_json_file(config, use_diff=False)
-    check_params(netc, config, model)
-    bare = {"model_type": model.config.model_type, "architectures": [architecture]}
-    config.write_text(json.dumps(bare))
-    return check_params(netc, config, model)
-
-
 def check_checkpoint(name: str, repository: str, netc: str, scratch: Path) -> str:
     arguments: list[object] = [name, "--weights", hf_hub_download(repository, "model.safetensors")]
     if repository.startswith("timm/"):
@@ -145,10 +88,6 @@ def check_checkpoint(name: str, repository: str, netc: str, scratch: Path) -> st
 def checks() -> Iterator[tuple[str, str, Check]]:
     for name in VISION.split():
         yield "vision", name, partial(check_vision, name)
-    for name in CONFIGS:
-        yield "configs", name, partial(check_config, name)
-    for name in CONFIGS:
-        yield "counts", name, partial(check_count, name)
     for name, repository in (
         ("resnet18", "timm/resnet18.a1_in1k"),
         ("resnet50", "timm/resnet50.a1_in1k"),

@@ -64,6 +64,7 @@ static const struct {
     {"dequantize", "dequantize(ids, weight([m]))"},
     {"add_n", "add_n([x, y, x])"},
     {"topk", "topk(x, 2)"},
+    {"top_mask", "top_mask(x, 2)"},
     {"cross_entropy", "cross_entropy(x, ids)"},
     {"custom", "custom([x], [m, o], macs=k)"},
     {"bitwise_and", "bitwise_and(ids, ids)"},

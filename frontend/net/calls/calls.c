@@ -174,8 +174,8 @@ static const Function *overload(Evaluator *ev, const Function *function,
   return op ? op : function;
 }
 
-Datum call_with(Evaluator *ev, const Function *function, Datum argument, Span span) {
-  Arguments arguments = {&argument, 1, 1, NULL};
+Datum call_with(Evaluator *ev, const Function *function, Datum list, Span span) {
+  Arguments arguments = {list.items, list.count, list.count, NULL};
   return invoke(ev, overload(ev, function, &arguments), &arguments, NULL, span);
 }
 

@@ -3,7 +3,15 @@
 #include "frontend/net/evaluator.h"
 #include "ir/ops/sequences.h"
 
-enum { X_ARGUMENT, GATES_ARGUMENT, INDICES_ARGUMENT, EXPERT_ARGUMENT, COUNT_ARGUMENT };
+enum {
+  X_ARGUMENT,
+  GATES_ARGUMENT,
+  INDICES_ARGUMENT,
+  EXPERT_ARGUMENT,
+  COUNT_ARGUMENT,
+  REST_ARGUMENT,
+  WEIGH_ARGUMENT
+};
 enum { TENSOR_ARGUMENTS = EXPERT_ARGUMENT };
 
 static bool run_expert(Evaluator *ev, const Invocation *call) {
@@ -13,7 +21,11 @@ static bool run_expert(Evaluator *ev, const Invocation *call) {
   b->span = call->span;
   Value *token =
       ir_input(b, "token", type_of(tokens.dtype, SHAPE(size_of(1), shape_dim(tokens.shape, -1))));
-  Datum result = b->failed ? FAILED : call_with(ev, function, datum_tensor(token), call->span);
+  Datum first = datum_tensor(token);
+  Datum arguments = b->failed ? FAILED
+                              : apply_operator(ev, OPERATOR_ADD, datum_list(&first, 1),
+                                               call->arguments[REST_ARGUMENT], call->span);
+  Datum result = ok(arguments) ? call_with(ev, function, arguments, call->span) : FAILED;
   if (ok(result) && result.kind != DATUM_TENSOR) {
     return fail_kind(ev, result, "an expert's result", "one tensor", call->span);
   }
@@ -44,6 +56,7 @@ static bool add_expert_weights(Evaluator *ev, const Workspace *expert, int64_t n
     ExpertWeight wanted = expert->expert_weights.items[i];
     const char *leaf = string_format(ev->arena, "%lld.%s", (long long)number, wanted.weight.name);
     wanted.weight.name = level_path(ev, leaf, span);
+    wanted.weight.of_expert = true;
     Datum made = wanted.weight.name ? add_weight(ev, wanted.weight, wanted.type, span) : FAILED;
     if (!ok(made)) {
       return false;
@@ -58,7 +71,7 @@ static Datum builtin_moe(Evaluator *ev, const Invocation *call) {
     return fail(ev, call->span, "moe takes tokens [..., features], not a scalar");
   }
   Workspace expert;
-  MoeAttrs attrs = {0};
+  MoeAttrs attrs = {.weigh_inputs = call->arguments[WEIGH_ARGUMENT].integer};
   if (!to_integer(ev, call->arguments[COUNT_ARGUMENT], "num_experts", call->span,
                   &attrs.num_experts) ||
       !elaborate_expert(ev, call, &expert)) {
@@ -80,8 +93,8 @@ static Datum builtin_moe(Evaluator *ev, const Invocation *call) {
 
 const Builtin expert_builtins[] = {
     {.name = "moe",
-     .parameters =
-         "x: tensor, gates: tensor, indices: tensor, expert: function, num_experts: count",
+     .parameters = "x: tensor, gates: tensor, indices: tensor, expert: function, num_experts: "
+                   "count, *rest, weigh_inputs: bool = false",
      .run = builtin_moe,
      .takes_name = true},
     {0},

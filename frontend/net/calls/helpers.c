@@ -12,6 +12,12 @@ static bool require_list(Evaluator *ev, const Invocation *call, Datum datum) {
                  datum_describe(ev->arena, datum)));
 }
 
+static Datum items_for(Evaluator *ev, const Invocation *call, Datum datum) {
+  return datum.kind == DATUM_STRING || datum.kind == DATUM_RECORD ? items_of(ev, datum, call->span)
+         : require_list(ev, call, datum)                          ? datum
+                                                                  : FAILED;
+}
+
 static bool require_number(Evaluator *ev, const Invocation *call, Datum datum) {
   if (datum_is_number(datum)) {
     return true;
@@ -51,7 +57,9 @@ static Datum helper_len(Evaluator *ev, const Invocation *call) {
     return new_size(ev, subject.tensor->type.shape.dims[0], call->span);
   }
   if (subject.kind != DATUM_STRING) {
-    return require_list(ev, call, subject) ? datum_integer(subject.count) : FAILED;
+    return subject.kind == DATUM_RECORD || require_list(ev, call, subject)
+               ? datum_integer(subject.count)
+               : FAILED;
   }
   int characters = 0;
   for (int i = 0; i < subject.count; i++) {
@@ -74,10 +82,9 @@ static Datum new_table(Evaluator *ev, int count, int width, Span span, Datum **c
 }
 
 static Datum helper_enumerate(Evaluator *ev, const Invocation *call) {
-  Datum list = call->arguments[0];
+  Datum list = items_for(ev, call, call->arguments[0]);
   int64_t start = 0;
-  if (!require_list(ev, call, list) ||
-      !to_integer(ev, call->arguments[1], "start", call->span, &start)) {
+  if (!ok(list) || !to_integer(ev, call->arguments[1], "start", call->span, &start)) {
     return FAILED;
   }
   Datum *cell = NULL;
@@ -92,13 +99,19 @@ static Datum helper_enumerate(Evaluator *ev, const Invocation *call) {
 }
 
 static Datum helper_zip(Evaluator *ev, const Invocation *call) {
-  Datum lists = call->arguments[0];
+  Datum given = call->arguments[0];
+  Datum *each = new_items(ev, given.count, call->span);
+  if (!each) {
+    return FAILED;
+  }
+  Datum lists = datum_list(each, given.count);
   int count = 0;
   for (int k = 0; k < lists.count; k++) {
-    if (!require_list(ev, call, lists.items[k])) {
+    each[k] = items_for(ev, call, given.items[k]);
+    if (!ok(each[k])) {
       return FAILED;
     }
-    count = k == 0 || lists.items[k].count < count ? lists.items[k].count : count;
+    count = k == 0 || each[k].count < count ? each[k].count : count;
   }
   Datum *cell = NULL;
   Datum table = new_table(ev, count, lists.count, call->span, &cell);
@@ -222,6 +235,16 @@ static Datum helper_is_list(Evaluator *ev, const Invocation *call) {
   return datum_bool(call->arguments[0].kind == DATUM_LIST);
 }
 
+static Datum helper_kind_of(Evaluator *ev, const Invocation *call) {
+  static const char *const names[] = {
+      [DATUM_NONE] = "none",        [DATUM_BOOL] = "bool",     [DATUM_INTEGER] = "int",
+      [DATUM_SIZE] = "int",         [DATUM_REAL] = "real",     [DATUM_STRING] = "string",
+      [DATUM_LIST] = "list",        [DATUM_RECORD] = "record", [DATUM_TENSOR] = "tensor",
+      [DATUM_FUNCTION] = "function"};
+  (void)ev;
+  return datum_string(names[call->arguments[0].kind]);
+}
+
 #define HELPER(label, signature, function)                                                         \
   { .name = #label, .parameters = (signature), .run = (function) }
 
@@ -243,5 +266,6 @@ const Builtin helper_builtins[] = {
     HELPER(exp, "x", helper_exp),
     HELPER(log, "x", helper_log),
     HELPER(is_list, "value", helper_is_list),
+    HELPER(kind_of, "value", helper_kind_of),
     {0},
 };

@@ -29,13 +29,14 @@ static bool to_ints(Evaluator *ev, Datum datum, const char *what, Span span, Int
   return spend(ev, list.count, span);
 }
 
-// These are factors of sizes, so a symbol cannot hide in them.
-static bool to_reals(Evaluator *ev, Datum datum, const char *what, Span span, Reals *reals) {
+// A symbol cannot hide in factors of sizes.
+static bool to_reals(Evaluator *ev, Datum datum, const Param *param, Span span, Reals *reals) {
+  const char *what = param->name;
   Datum list = as_list(&datum);
   double *items = NEW_ARRAY(ev->arena, double, list.count);
   *reals = (Reals){list.count, items};
   for (int i = 0; i < list.count; i++) {
-    if (symbol_in(ev, list.items[i])) {
+    if (symbol_in(ev, list.items[i]) && !param->only_scales) {
       return fail_symbolic(ev, symbol_in(ev, list.items[i]), what, span);
     }
     if (!to_real(ev, list.items[i], what, span, &items[i])) {
@@ -123,7 +124,7 @@ static bool set_attribute(Evaluator *ev, const Param *param, Datum datum, Span s
   case PARAM_NUMBER:
     return to_number(ev, nan_for_none(param, datum), what, span, field);
   case PARAM_REALS:
-    return to_reals(ev, datum, what, span, field);
+    return to_reals(ev, datum, param, span, field);
   case PARAM_CHOICE:
     return to_choice(ev, datum, param, span, field);
   case PARAM_STRING:

@@ -59,6 +59,18 @@ static Answer lists_equal(Comparison *c, Datum a, Datum b) {
   return all;
 }
 
+static Answer records_equal(Comparison *c, Datum a, Datum b) {
+  if (!stack_has_room(c->ev, c->span)) {
+    return BROKEN;
+  }
+  Answer all = answer(a.count == b.count);
+  for (int i = 0; i < a.count && all != NO && all != BROKEN; i++) {
+    const Field *other = record_find(c->ev, b, a.fields[i].name);
+    all = both(all, other ? equal(c, a.fields[i].value, other->value) : NO);
+  }
+  return all;
+}
+
 static Answer equal(Comparison *c, Datum a, Datum b) {
   if (!spend(c->ev, 1 + (a.kind == DATUM_STRING ? a.count / 64 : 0), c->span)) {
     return BROKEN;
@@ -74,6 +86,8 @@ static Answer equal(Comparison *c, Datum a, Datum b) {
     return answer(string_equal(a.string, b.string));
   case DATUM_LIST:
     return lists_equal(c, a, b);
+  case DATUM_RECORD:
+    return records_equal(c, a, b);
   case DATUM_TENSOR:
     return answer(a.tensor == b.tensor);
   case DATUM_FUNCTION:
@@ -93,6 +107,9 @@ static Answer contains(Comparison *c, Datum whole, Datum part) {
   if (whole.kind == DATUM_STRING && part.kind == DATUM_STRING) {
     return spend(c->ev, whole.count / 8, c->span) ? answer(strstr(whole.string, part.string))
                                                   : BROKEN;
+  }
+  if (whole.kind == DATUM_RECORD && part.kind == DATUM_STRING) {
+    return spend(c->ev, 1, c->span) ? answer(record_find(c->ev, whole, part.string)) : BROKEN;
   }
   if (whole.kind != DATUM_LIST) {
     return cannot_compare(c, OPERATOR_IN, part, whole);

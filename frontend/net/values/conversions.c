@@ -88,6 +88,33 @@ Datum as_list(const Datum *datum) {
   return datum->kind == DATUM_LIST ? *datum : datum_list(datum, datum->kind != DATUM_NONE);
 }
 
+static Datum characters_of(Evaluator *ev, Datum string, Span span) {
+  Datum *characters = new_items(ev, string.count, span);
+  int count = 0;
+  for (int at = 0; characters && at < string.count; at += characters[count++].count) {
+    int length = utf8_sequence_length(string.string + at, (size_t)(string.count - at));
+    characters[count] = new_string(ev, string.string + at, length ? length : 1, span);
+    if (!ok(characters[count])) {
+      return FAILED;
+    }
+  }
+  return characters ? datum_list(characters, count) : FAILED;
+}
+
+Datum items_of(Evaluator *ev, Datum datum, Span span) {
+  if (datum.kind == DATUM_STRING) {
+    return characters_of(ev, datum, span);
+  }
+  if (datum.kind == DATUM_RECORD) {
+    return record_names(ev, datum, span);
+  }
+  if (datum.kind == DATUM_LIST || !ok(datum)) {
+    return datum;
+  }
+  fail(ev, span, "a loop runs over a list, not %s", datum_describe(ev->arena, datum));
+  return datum_is_number(datum) ? hint(ev, "write range(...)") : FAILED;
+}
+
 bool to_shape(Evaluator *ev, Datum datum, const char *what, Span span, Shape *shape) {
   Datum list = as_list(&datum);
   if (!spend(ev, 2 * (int64_t)list.count, span)) {
@@ -130,6 +157,11 @@ bool to_condition(Evaluator *ev, Datum datum, Span span, bool *truth) {
          type_text(ev->arena, datum.tensor->type));
     return ok(hint(ev, "the graph is fixed at compile time; where(c, a, b) chooses by element, and "
                        "'!= none' tests for an absent tensor"));
+  }
+  // `if (a = 1)` must not pass for a comparison.
+  if (datum.kind == DATUM_RECORD) {
+    fail(ev, span, "a condition cannot be %s", datum_describe(ev->arena, datum));
+    return ok(hint(ev, "compare with '=='; '!= none' tests for an absent record"));
   }
   if (datum.kind == DATUM_SIZE || datum.kind == DATUM_REAL) {
     datum = compare(ev, OPERATOR_NOT_EQUAL, datum, datum_integer(0), span);

@@ -29,17 +29,22 @@ static void print_real(double real, Text *text) {
 
 static void print(Datum datum, Text *text, size_t most, int depth);
 
-static void print_list(Datum list, Text *text, size_t most, int depth) {
-  text_add(text, "[");
-  for (int i = 0; i < list.count; i++) {
+// A list or a record.
+static void print_parts(Datum whole, Text *text, size_t most, int depth) {
+  bool is_list = whole.kind == DATUM_LIST;
+  text_add(text, is_list ? "[" : "(");
+  for (int i = 0; i < whole.count; i++) {
     text_add(text, i ? ", " : "");
     if (text->length > most || depth == DEEPEST_PRINTED) {
       text_add(text, "...");
       break;
     }
-    print(list.items[i], text, most, depth + 1);
+    if (!is_list) {
+      text_printf(text, "%.*s=", LONGEST_DESCRIPTION, whole.fields[i].name);
+    }
+    print(is_list ? whole.items[i] : whole.fields[i].value, text, most, depth + 1);
   }
-  text_add(text, "]");
+  text_add(text, is_list ? "]" : ")");
 }
 
 static void print(Datum datum, Text *text, size_t most, int depth) {
@@ -64,7 +69,8 @@ static void print(Datum datum, Text *text, size_t most, int depth) {
     text_add(text, depth ? "\"" : "");
     break;
   case DATUM_LIST:
-    print_list(datum, text, most, depth);
+  case DATUM_RECORD:
+    print_parts(datum, text, most, depth);
     break;
   case DATUM_TENSOR:
     text_add(text, type_text(text->arena, datum.tensor->type));
@@ -82,6 +88,7 @@ void datum_print(Datum datum, Text *text, size_t most) {
 const char *datum_describe(Arena *arena, Datum datum) {
   static const char *const articles[DATUM_FUNCTION + 1] = {[DATUM_STRING] = "the string ",
                                                            [DATUM_LIST] = "the list ",
+                                                           [DATUM_RECORD] = "the record ",
                                                            [DATUM_TENSOR] = "the tensor ",
                                                            [DATUM_FUNCTION] = "the function "};
   Text text = text_new(arena);

@@ -188,6 +188,9 @@ Datum apply_operator(Evaluator *ev, Operator op, Datum left, Datum right, Span s
   if (op == OPERATOR_ADD && is_sequence(left) && left.kind == right.kind) {
     return join(ev, left, 1, right, span);
   }
+  if (op == OPERATOR_ADD && left.kind == DATUM_RECORD && right.kind == DATUM_RECORD) {
+    return record_merge(ev, left, right, span);
+  }
   if (op == OPERATOR_MUL && is_sequence(left) && datum_is_number(right)) {
     return repeat(ev, left, right, span);
   }

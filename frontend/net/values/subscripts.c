@@ -225,7 +225,20 @@ static Datum index_tensor(Evaluator *ev, Datum x, const Expr *subscript) {
   return ok(x) && s->new_count ? apply_new_axes(ev, x, s, span) : x;
 }
 
+static Datum index_record(Evaluator *ev, Datum record, const Expr *subscript) {
+  const Expr *index = subscript->items.first;
+  Span span = span_of(ev, subscript);
+  Datum name = subscript->items.count == 1 ? evaluate(ev, index) : NONE;
+  if (ok(name) && name.kind != DATUM_STRING) {
+    return fail(ev, span, "a record's index is one string");
+  }
+  return ok(name) ? record_read(ev, record, name.string, span) : FAILED;
+}
+
 Datum apply_subscript(Evaluator *ev, Datum subject, const Expr *subscript) {
+  if (subject.kind == DATUM_RECORD) {
+    return index_record(ev, subject, subscript);
+  }
   if (subject.kind == DATUM_TENSOR) {
     return index_tensor(ev, subject, subscript);
   }

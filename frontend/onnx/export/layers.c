@@ -386,8 +386,8 @@ static Name grid_sample(Writer *w, const Node *node) {
                     ATTRIBUTES(int_attribute("align_corners", align_corners)));
 }
 
-static bool has_heads(const Node *node) {
-  return node_shape(node).rank == 4;
+static bool is_plain_attention(const Node *node) {
+  return node_shape(node).rank == 4 && attention_is_plain(node);
 }
 
 static const struct {
@@ -426,7 +426,7 @@ static const struct {
     {"pad", pad, only_lengthens},
     {"interpolate", resize, is_plain_resize},
     {"grid_sample", grid_sample, NULL},
-    {"attention", write_attention, has_heads},
+    {"attention", write_attention, is_plain_attention},
     {"rnn", write_recurrent, NULL},
     {"gru", write_recurrent, NULL},
     {"lstm", write_recurrent, NULL},

@@ -130,8 +130,8 @@ static Value *attend(Import *n, Attend *a) {
   if (in_steps) {
     return attend_in_steps(n, a, mask);
   }
-  AttentionAttrs attrs = {a->causal, a->scale};
-  Value *y = ir_apply(n->b, &op_attention, &attrs, a->query, a->key, a->value, mask);
+  AttentionAttrs attrs = {.causal = a->causal, .scale = a->scale};
+  Value *y = ir_apply(n->b, &op_attention, &attrs, a->query, a->key, a->value, mask, NULL);
   return a->bias ? zero_where_all_masked(n, a, mask, y) : y;
 }
 

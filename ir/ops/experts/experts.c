@@ -71,11 +71,15 @@ static Cost expert_cost(Arena *arena, const Graph *expert) {
 }
 
 static Cost moe_cost(Calc *calc, const Node *node) {
-  Cost each = expert_cost(calc->arena, ((const MoeAttrs *)node->attrs)->expert);
+  const MoeAttrs *attrs = node->attrs;
+  Cost each = expert_cost(calc->arena, attrs->expert);
   Shape gates = node_input_shape(node, GATES);
   Size slots = shape_elements(calc, gates);
-  Size per_output = size_plus(calc, size_times(calc, 2, shape_dim(gates, -1)), -1);
-  Size weighing = size_mul(calc, shape_elements(calc, node_shape(node)), per_output);
+  Size outputs = shape_elements(calc, node_shape(node));
+  Size weighed =
+      attrs->weigh_inputs ? shape_elements(calc, node_input_shape(node, TOKENS)) : outputs;
+  Size weighing = size_sub(
+      calc, size_mul(calc, size_add(calc, outputs, weighed), shape_dim(gates, -1)), outputs);
   return (Cost){.macs = size_mul(calc, slots, each.macs),
                 .masked_macs = size_mul(calc, slots, each.masked_macs),
                 .flops = size_add(calc, size_mul(calc, slots, each.flops), weighing),
@@ -104,7 +108,8 @@ static Value *pick_weight(Builder *b, const Node *node, int weight, Value *indic
 }
 
 static void moe_decompose(Builder *b, const Node *node, Value **results) {
-  const Graph *expert = ((const MoeAttrs *)node->attrs)->expert;
+  const MoeAttrs *attrs = node->attrs;
+  const Graph *expert = attrs->expert;
   Shape gates = node_input_shape(node, GATES);
   Size slots = shape_elements(b->calc, gates);
   Size features = shape_dim(node_input_shape(node, TOKENS), -1);
@@ -112,6 +117,10 @@ static void moe_decompose(Builder *b, const Node *node, Value **results) {
   Value **inputs = NEW_ARRAY(b->arena, Value *, expert->inputs.count);
   Value *tokens = ir_expand(b, ir_unsqueeze(b, node->inputs[TOKENS], gates.rank - 1),
                             shape_insert(b->arena, gates, gates.rank, features));
+  if (attrs->weigh_inputs) {
+    Value *scales = ir_cast(b, node->inputs[GATES], tokens->type.dtype);
+    tokens = ir_mul(b, tokens, ir_unsqueeze(b, scales, gates.rank));
+  }
   inputs[0] = ir_reshape(b, tokens, SHAPE(slots, size_of(1), features));
   Value *indices = ir_reshape(b, node->inputs[INDICES], SHAPE(slots));
   for (int i = 1; i < expert->inputs.count; i++) {
@@ -121,19 +130,22 @@ static void moe_decompose(Builder *b, const Node *node, Value **results) {
   Value *answers =
       ir_reshape(b, ir_apply_batched(b, expert, inputs, slots),
                  shape_insert(b->arena, gates, gates.rank, shape_dim(node_shape(node), -1)));
-  Value *weighed = ir_mul(b, answers, ir_unsqueeze(b, node->inputs[GATES], gates.rank));
+  Value *weighed = attrs->weigh_inputs
+                       ? ir_cast(b, answers, node_result(node)->type.dtype)
+                       : ir_mul(b, answers, ir_unsqueeze(b, node->inputs[GATES], gates.rank));
   results[0] = ir_sum(b, weighed, INTS(gates.rank - 1), false);
 }
 
 const OpDef op_moe = {
     .name = "moe",
-    .summary = "`moe(x, gates, indices, expert, num_experts)` owns `num_experts` copies of the "
+    .summary = "`moe(x, gates, indices, expert, num_experts, *rest, weigh_inputs=false)` owns "
+               "`num_experts` copies of the "
                "weights of the `def` `expert`. It sends each token to those that `indices` name, "
                "and sums their answers weighted by `gates`.",
     .exposure = EXPOSE_SYNTAX,
-    .params = PARAMS(OPERAND(x), OPERAND(gates), OPERAND(indices),
-                     {.name = "weights", .kind = PARAM_TENSORS},
-                     ATTRIBUTE(MoeAttrs, num_experts, PARAM_INT)),
+    .params = PARAMS(
+        OPERAND(x), OPERAND(gates), OPERAND(indices), {.name = "weights", .kind = PARAM_TENSORS},
+        ATTRIBUTE(MoeAttrs, num_experts, PARAM_INT), ATTRIBUTE(MoeAttrs, weigh_inputs, PARAM_BOOL)),
     .attrs_size = sizeof(MoeAttrs),
     .infer = moe_infer,
     .cost = moe_cost,

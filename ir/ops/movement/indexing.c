@@ -255,13 +255,17 @@ static bool top_indices_infer(Builder *b, Node *node) {
   return add_top_result(b, node, DTYPE_I64);
 }
 
+static const OpDef op_top_mask;
+
 // Each row takes (n − 1) + (n − 2) + … + (n − k) comparisons.
 static Cost top_cost(Calc *calc, const Node *node) {
   const TopAttrs *attrs = node->attrs;
   Shape x = node_input_shape(node, 0);
   Size rows = shape_elements(calc, shape_without(calc->arena, x, (int)attrs->dim));
-  Size spared = size_of((Wide)attrs->k * ((Wide)attrs->k + 1) / 2);
-  Size per_row = size_sub(calc, size_times(calc, attrs->k, x.dims[attrs->dim]), spared);
+  Size n = x.dims[attrs->dim];
+  Size k = node->op == &op_top_mask ? size_min(calc, size_of(attrs->k), n) : size_of(attrs->k);
+  Size spared = size_div(calc, size_mul(calc, k, size_plus(calc, k, 1)), size_of(2));
+  Size per_row = size_sub(calc, size_mul(calc, k, n), spared);
   return (Cost){.flops = size_mul(calc, rows, per_row)};
 }
 
@@ -305,7 +309,44 @@ const OpDef op_topk = {
     .decompose = topk_decompose,
 };
 
+static bool top_mask_infer(Builder *b, Node *node) {
+  TopAttrs *attrs = node->attrs;
+  Shape x = node_input_shape(node, 0);
+  if (!ir_resolve_axis(b, node, &attrs->dim, x.rank)) {
+    return false;
+  }
+  if (attrs->k < 1) {
+    return ir_fail(b, "top_mask needs a k of at least 1");
+  }
+  return ir_add_result(b, node, DTYPE_BOOL, x);
+}
+
+static void top_mask_decompose(Builder *b, const Node *node, Value **results) {
+  TopAttrs top = *(const TopAttrs *)node->attrs;
+  Shape x = node_input_shape(node, 0);
+  int64_t length = shape_extent(x, (int)top.dim);
+  if (length == 0) {
+    results[0] = ir_full(b, DTYPE_BOOL, x, 1);
+    return;
+  }
+  top.k = top.k < length ? top.k : length;
+  Value *chosen = ir_apply(b, &op_top_indices, &top, node->inputs[0]);
+  results[0] = ir_scatter(b, COMBINE_REPLACE, ir_full(b, DTYPE_BOOL, x, 0), (int)top.dim, chosen,
+                          ir_full(b, DTYPE_BOOL, chosen->type.shape, 1));
+}
+
+static const OpDef op_top_mask = {
+    .name = "top_mask",
+    .summary = "True at the `k` largest elements along `dim`, or at all if there are fewer.",
+    .params = top_params,
+    .attrs_size = sizeof(TopAttrs),
+    .infer = top_mask_infer,
+    .cost = top_cost,
+    .decompose = top_mask_decompose,
+};
+
 const OpFamily indexing_family = {
     .title = "Indexing",
-    .ops = OPS(&op_gather, &op_index_select, &op_embedding, &op_topk, &op_scatter, &op_top_indices),
+    .ops = OPS(&op_gather, &op_index_select, &op_embedding, &op_topk, &op_top_mask, &op_scatter,
+               &op_top_indices),
 };

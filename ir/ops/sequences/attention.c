@@ -1,4 +1,4 @@
-// Scaled dot-product attention, rotary positions and the KV cache.
+// Scaled dot-product attention.
 //
 // Attention is softmax(scale · q · kᵀ + mask) · v. Query heads that share a key head are a loop of
 // their own in each product, so no head is copied. A query that a bool or causal mask leaves
@@ -14,7 +14,12 @@
 #include <float.h>
 #include <math.h>
 
-enum { QUERIES, KEYS, VALUES, MASK };
+enum { QUERIES, KEYS, VALUES, MASK, SINKS };
+
+bool attention_is_plain(const Node *node) {
+  const AttentionAttrs *attrs = node->attrs;
+  return !attrs->window && !attrs->chunk && attrs->softcap == 0 && !node->inputs[SINKS];
+}
 
 static Shape batch_of(Shape operand) {
   return shape_range(operand, 0, operand.rank > 3 ? operand.rank - 3 : 0);
@@ -63,6 +68,36 @@ static bool check_mask(Builder *b, const Node *node) {
                  shape_text(b->arena, mask->type.shape), shape_text(b->arena, scores));
 }
 
+static bool check_variants(Builder *b, const Node *node) {
+  const AttentionAttrs *attrs = node->attrs;
+  Shape q = node_input_shape(node, QUERIES);
+  if (attrs->window < 0 || attrs->chunk < 0 || attrs->offset.value < 0 || !(attrs->softcap >= 0) ||
+      isinf(attrs->softcap)) {
+    return ir_fail(b,
+                   "attention's window, chunk, offset and softcap must be finite and not negative");
+  }
+  if (attrs->window && attrs->chunk) {
+    return ir_fail(b, "attention takes a window or chunks, not both");
+  }
+  if ((attrs->window || attrs->chunk) &&
+      (attrs->causal == CAUSAL_NONE ||
+       shape_extent(q, -2) > shape_extent(node_input_shape(node, KEYS), -2))) {
+    return ir_fail(
+        b, "attention with a window or chunks must be causal, and have a key for each query");
+  }
+  Wide before = shape_extent(node_input_shape(node, KEYS), -2) - shape_extent(q, -2);
+  before = attrs->causal == CAUSAL_LOWER_RIGHT ? before : 0;
+  if (attrs->chunk && (attrs->offset.value + before) % attrs->chunk > before) {
+    return ir_fail(b, "attention's keys must reach back to the start of its first query's chunk");
+  }
+  const Value *sinks = node->inputs[SINKS];
+  if (sinks && (q.rank < 3 || !same_extents(sinks->type.shape, SHAPE(heads_of(q))))) {
+    return ir_fail(b, "attention needs one sink for each head of its queries %s, but got %s",
+                   shape_text(b->arena, q), shape_text(b->arena, sinks->type.shape));
+  }
+  return !sinks || ir_require_float(b, node, SINKS);
+}
+
 static bool attention_infer(Builder *b, Node *node) {
   Arena *arena = b->arena;
   Shape q = node_input_shape(node, QUERIES);
@@ -90,6 +125,7 @@ static bool attention_infer(Builder *b, Node *node) {
   DType dtype;
   return ir_require_float(b, node, QUERIES) && infer_product_dtype(b, node, 3, &dtype) &&
          check_heads(b, node, KEYS) && check_heads(b, node, VALUES) && check_mask(b, node) &&
+         check_variants(b, node) &&
          ir_add_result(b, node, dtype, shape_with(arena, q, -1, shape_dim(v, -1)));
 }
 
@@ -103,6 +139,25 @@ static Size twice_hidden_pairs(Calc *calc, Causal causal, Size queries, Size key
   return size_add(calc, triangle, size_times(calc, 2, beyond));
 }
 
+// Twice the pairs that the first `count` positions see through a window, or within their chunks.
+static Size twice_seen_pairs(Calc *calc, const AttentionAttrs *attrs, Size count) {
+  Size span = size_of(attrs->window ? attrs->window : attrs->chunk);
+  Size rising = attrs->window ? size_min(calc, count, span) : size_mod(calc, count, span);
+  Size twice_mean = attrs->window ? size_times(calc, 2, span) : size_plus(calc, span, 1);
+  return size_add(calc, size_mul(calc, rising, size_plus(calc, rising, 1)),
+                  size_mul(calc, size_sub(calc, count, rising), twice_mean));
+}
+
+// Twice the number of pairs that a window or chunks hide in one head, with the causal mask.
+static Size twice_pairs_out_of_reach(Calc *calc, const AttentionAttrs *attrs, Size queries,
+                                     Size keys) {
+  Size first = attrs->causal == CAUSAL_LOWER_RIGHT ? size_sub(calc, keys, queries) : size_of(0);
+  first = attrs->chunk ? size_add(calc, first, attrs->offset) : first;
+  Size seen = size_sub(calc, twice_seen_pairs(calc, attrs, size_add(calc, first, queries)),
+                       twice_seen_pairs(calc, attrs, first));
+  return size_sub(calc, size_times(calc, 2, size_mul(calc, queries, keys)), seen);
+}
+
 static Cost attention_cost(Calc *calc, const Node *node) {
   const AttentionAttrs *attrs = node->attrs;
   Shape shape = attention_scores_shape(calc->arena, node);
@@ -114,16 +169,22 @@ static Cost attention_cost(Calc *calc, const Node *node) {
   cost.activations = size_add(calc, scores, cost.activations);
 
   // A score is scaled, and the softmax compares, subtracts, exponentiates, sums and divides it. The
-  // first of a row is neither compared nor summed.
+  // first of a row is neither compared nor summed. A soft cap adds a tanh and a product, and a sink
+  // is one more element of the softmax.
   const Value *mask = node->inputs[MASK];
   int per_score = mask && dtype_is_float(mask->type.dtype) ? 7 : 6;
+  per_score += attrs->softcap > 0 ? 2 : 0;
   cost.flops = size_add(calc, cost.flops, size_times(calc, per_score, scores));
-  cost.flops = size_sub(calc, cost.flops, size_times(calc, 2, rows));
+  cost.flops = node->inputs[SINKS] ? size_add(calc, cost.flops, size_times(calc, 3, rows))
+                                   : size_sub(calc, cost.flops, size_times(calc, 2, rows));
 
   if (attrs->causal != CAUSAL_NONE) {
     Size heads = shape_elements(calc, shape_range(shape, 0, shape.rank - 2));
-    Size pairs =
-        twice_hidden_pairs(calc, attrs->causal, shape_dim(shape, -2), shape_dim(shape, -1));
+    Size queries = shape_dim(shape, -2);
+    Size keys = shape_dim(shape, -1);
+    Size pairs = attrs->window || attrs->chunk
+                     ? twice_pairs_out_of_reach(calc, attrs, queries, keys)
+                     : twice_hidden_pairs(calc, attrs->causal, queries, keys);
     cost.masked_macs =
         size_div(calc, size_mul(calc, size_mul(calc, heads, features), pairs), size_of(2));
   }
@@ -165,12 +226,38 @@ static Value *multiply_heads(Builder *b, Value *x, Value *y, bool transposed) {
   return grouped ? ir_reshape(b, product, shape) : product;
 }
 
-static Value *causal_mask(Builder *b, Causal causal, Size queries, Size keys) {
+static Value *causal_mask(Builder *b, const AttentionAttrs *attrs, Size queries, Size keys) {
   Value *last_key = ir_unsqueeze(b, ir_arange(b, queries), 1);
-  if (causal == CAUSAL_LOWER_RIGHT) {
+  if (attrs->causal == CAUSAL_LOWER_RIGHT) {
     last_key = ir_add(b, last_key, ir_integer(b, DTYPE_I64, (int64_t)(keys.value - queries.value)));
   }
-  return ir_binary(b, SCALAR_LESS_EQUAL, ir_arange(b, keys), last_key);
+  Value *key = ir_arange(b, keys);
+  Value *seen = ir_binary(b, SCALAR_LESS_EQUAL, key, last_key);
+  // A window that hides nothing leaves the plain mask, which has faster kernels.
+  if (!attrs->chunk && (!attrs->window || attrs->window >= keys.value)) {
+    return seen;
+  }
+  Value *reach = ir_integer(b, DTYPE_I64, attrs->window - 1);
+  if (attrs->chunk) {
+    Value *offset = ir_integer(b, DTYPE_I64, (int64_t)(attrs->offset.value % attrs->chunk));
+    reach = ir_apply(b, &op_mod, NULL, ir_add(b, last_key, offset),
+                     ir_integer(b, DTYPE_I64, attrs->chunk));
+  }
+  return ir_binary(b, SCALAR_AND, seen,
+                   ir_binary(b, SCALAR_LESS_EQUAL, ir_sub(b, last_key, reach), key));
+}
+
+// A sink takes part in each row's softmax, and has no value.
+static Value *attention_weights(Builder *b, Value *scores, Value *sinks) {
+  if (!sinks || b->failed) {
+    return ir_apply(b, &op_softmax, &(SoftmaxAttrs){.dim = -1}, scores);
+  }
+  Shape shape = scores->type.shape;
+  sinks = ir_reshape(b, ir_cast(b, sinks, scores->type.dtype),
+                     SHAPE(heads_of(shape), size_of(1), size_of(1)));
+  sinks = ir_expand(b, sinks, shape_with(b->arena, shape, -1, size_of(1)));
+  Value *weights = attention_weights(b, ir_concat(b, (Value *[]){scores, sinks}, 2, -1), NULL);
+  return ir_narrow(b, weights, shape.rank - 1, size_of(0), shape_dim(shape, -1));
 }
 
 static void attention_decompose(Builder *b, const Node *node, Value **results) {
@@ -180,8 +267,11 @@ static void attention_decompose(Builder *b, const Node *node, Value **results) {
   Size queries = shape_dim(q, -2);
   Size keys = shape_dim(node_input_shape(node, KEYS), -2);
   Value *scores = multiply_heads(b, node->inputs[QUERIES], node->inputs[KEYS], true);
-  scores = ir_mul_number(
-      b, scores, isnan(attrs->scale) ? 1 / sqrt((double)shape_extent(q, -1)) : attrs->scale);
+  double scale = isnan(attrs->scale) ? 1 / sqrt((double)shape_extent(q, -1)) : attrs->scale;
+  scores = ir_mul_number(b, scores, attrs->softcap > 0 ? scale / attrs->softcap : scale);
+  if (attrs->softcap > 0) {
+    scores = ir_mul_number(b, ir_unary(b, SCALAR_TANH, scores), attrs->softcap);
+  }
 
   Value *seen = node->inputs[MASK];
   if (seen && seen->type.dtype != DTYPE_BOOL) {
@@ -191,7 +281,7 @@ static void attention_decompose(Builder *b, const Node *node, Value **results) {
   bool may_see_nothing =
       seen || (attrs->causal == CAUSAL_LOWER_RIGHT && queries.value > keys.value);
   if (attrs->causal != CAUSAL_NONE) {
-    Value *earlier = causal_mask(b, attrs->causal, queries, keys);
+    Value *earlier = causal_mask(b, attrs, queries, keys);
     seen = seen ? ir_binary(b, SCALAR_AND, seen, earlier) : earlier;
   }
   if (seen) {
@@ -200,7 +290,7 @@ static void attention_decompose(Builder *b, const Node *node, Value **results) {
     scores = ir_where(b, seen, scores, hidden);
   }
 
-  Value *weights = ir_apply(b, &op_softmax, &(SoftmaxAttrs){.dim = -1}, scores);
+  Value *weights = attention_weights(b, scores, node->inputs[SINKS]);
   results[0] = multiply_heads(b, weights, node->inputs[VALUES], false);
   if (may_see_nothing) {
     Value *sees_any = seen->type.shape.rank ? ir_reduce(b, COMBINE_MAX, seen, INTS(-1)) : seen;
@@ -210,128 +300,32 @@ static void attention_decompose(Builder *b, const Node *node, Value **results) {
 
 const OpDef op_attention = {
     .name = "attention",
-    .summary = "Scaled dot-product attention on `[batch, heads, sequence, features]`. Keys and "
-               "values may have fewer heads; a bool mask selects, and a float mask is added.",
-    .params =
-        PARAMS(OPERAND(q), OPERAND(k), OPERAND(v), OPTIONAL_OPERAND(mask),
-               ATTRIBUTE(AttentionAttrs, causal, PARAM_CHOICE, .fallback = "false",
-                         .choices = (const char *const[]){"false", "true", "lower_right", NULL}),
-               ATTRIBUTE(AttentionAttrs, scale, PARAM_REAL, .fallback = "none")),
+    .summary =
+        "Scaled dot-product attention on `[batch, heads, sequence, features]`. Keys and "
+        "values may have fewer heads; a bool mask selects, and a float mask is added. A causal "
+        "query may see only its latest `window` keys, or those of its own `chunk`, where "
+        "the first key has the position `offset`. `softcap` bounds the scores with `tanh`, "
+        "and `sinks` has one more score for each head, which no value belongs to.",
+    .params = PARAMS(
+        OPERAND(q), OPERAND(k), OPERAND(v), OPTIONAL_OPERAND(mask),
+        ATTRIBUTE(AttentionAttrs, causal, PARAM_CHOICE, .fallback = "false",
+                  .choices = (const char *const[]){"false", "true", "lower_right", NULL}),
+        ATTRIBUTE(AttentionAttrs, scale, PARAM_REAL, .fallback = "none"),
+        ATTRIBUTE(AttentionAttrs, window, PARAM_INT, .fallback = "0"),
+        ATTRIBUTE(AttentionAttrs, chunk, PARAM_INT, .fallback = "0"),
+        ATTRIBUTE(AttentionAttrs, offset, PARAM_SIZE, .fallback = "0"),
+        ATTRIBUTE(AttentionAttrs, softcap, PARAM_REAL, .fallback = "0"), OPTIONAL_OPERAND(sinks)),
     .attrs_size = sizeof(AttentionAttrs),
     .infer = attention_infer,
     .cost = attention_cost,
     .decompose = attention_decompose,
 };
 
-static bool require_sequence(Builder *b, const Node *node) {
+bool ir_require_sequence(Builder *b, const Node *node) {
   Shape x = node_input_shape(node, 0);
   return x.rank >= 2 || ir_fail(b, "%s needs an input of […, positions, features], but got %s",
                                 node->op->name, shape_text(b->arena, x));
 }
-
-static bool rope_infer(Builder *b, Node *node) {
-  const RopeAttrs *attrs = node->attrs;
-  if (!require_sequence(b, node)) {
-    return false;
-  }
-  Shape x = node_input_shape(node, 0);
-  if (shape_extent(x, -1) % 2 != 0) {
-    return ir_fail(b, "rope rotates the two halves of the features, but %s has %s",
-                   shape_text(b->arena, x), size_text(b->arena, shape_dim(x, -1)));
-  }
-  if (!(attrs->base > 0)) {
-    return ir_fail(b, "rope's base must be positive, but is %g", attrs->base);
-  }
-  return infer_like_float_input(b, node);
-}
-
-static Cost rope_cost(Calc *calc, const Node *node) {
-  return cost_per_element(calc, node, 3);
-}
-
-// [positions, 1, pairs]: pair i of n turns by base^(-i / n) for each position.
-static Value *rope_angles(Builder *b, const RopeAttrs *attrs, DType dtype, Size positions,
-                          Size pairs) {
-  Value *exponents =
-      ir_div(b, ir_cast(b, ir_arange(b, pairs), dtype), ir_number(b, dtype, (double)pairs.value));
-  Value *periods = ir_binary(b, SCALAR_POW, ir_number(b, dtype, attrs->base), exponents);
-  Value *frequencies = ir_div(b, ir_number(b, dtype, 1), periods);
-  Value *at =
-      ir_add_number(b, ir_cast(b, ir_arange(b, positions), dtype), (double)attrs->offset.value);
-  return ir_mul(b, ir_reshape(b, at, SHAPE(positions, size_of(1), size_of(1))), frequencies);
-}
-
-// With the halves on an axis of their own, the rotation is one element-wise formula.
-static void rope_decompose(Builder *b, const Node *node, Value **results) {
-  Type x = node->inputs[0]->type;
-  Size pairs = size_div(b->calc, shape_dim(x.shape, -1), size_of(2));
-  Value *angles =
-      rope_angles(b, node->attrs, dtype_widened(x.dtype), shape_dim(x.shape, -2), pairs);
-  Value *cosines = ir_unary(b, SCALAR_COS, angles);
-  Value *sines = ir_unary(b, SCALAR_SIN, angles);
-  Value *signed_sines = ir_concat(b, (Value *[]){ir_unary(b, SCALAR_NEG, sines), sines}, 2, 1);
-
-  int half_axis = x.shape.rank - 1;
-  Shape split = shape_join(b->arena, shape_range(x.shape, 0, half_axis), SHAPE(size_of(2), pairs));
-  Value *halves = ir_reshape(b, node->inputs[0], split);
-  Value *swapped = ir_flip(b, halves, half_axis);
-  Value *straight = ir_mul(b, halves, cosines);
-  Value *turned = ir_add(b, straight, ir_mul(b, swapped, signed_sines));
-  results[0] = ir_reshape(b, ir_cast(b, turned, x.dtype), x.shape);
-}
-
-const OpDef op_rope = {
-    .name = "rope",
-    .summary =
-        "Rotary position embedding of the two halves of the last axis. Positions lie on axis "
-        "-2 and start at `offset`.",
-    .params = PARAMS(OPERAND(x), ATTRIBUTE(RopeAttrs, base, PARAM_REAL, .fallback = "10000"),
-                     ATTRIBUTE(RopeAttrs, offset, PARAM_SIZE, .fallback = "0")),
-    .attrs_size = sizeof(RopeAttrs),
-    .infer = rope_infer,
-    .cost = rope_cost,
-    .decompose = rope_decompose,
-};
-
-static bool kv_cache_infer(Builder *b, Node *node) {
-  if (!require_sequence(b, node)) {
-    return false;
-  }
-  Type x = node->inputs[0]->type;
-  Shape stored = node_input_shape(node, 1);
-  if (stored.rank != x.shape.rank ||
-      !shape_equal(shape_without(b->arena, stored, -2), shape_without(b->arena, x.shape, -2))) {
-    return ir_fail(b, "kv_cache cannot append %s to the stored %s", shape_text(b->arena, x.shape),
-                   shape_text(b->arena, stored));
-  }
-  Size positions = size_add(b->calc, shape_dim(stored, -2), shape_dim(x.shape, -2));
-  return ir_add_result(b, node, x.dtype, shape_with(b->arena, x.shape, -2, positions));
-}
-
-static void kv_cache_traffic(Calc *calc, const Node *node, Traffic *traffic) {
-  traffic->read[1] = size_of(0);
-  traffic->written[0] = shape_elements(calc, node_input_shape(node, 0));
-}
-
-static void kv_cache_decompose(Builder *b, const Node *node, Value **results) {
-  Value *x = node->inputs[0];
-  Value *stored = node->inputs[1];
-  results[0] = size_is(shape_dim(stored->type.shape, -2), 0)
-                   ? x
-                   : ir_concat(b, (Value *[]){ir_cast(b, stored, x->type.dtype), x}, 2, -2);
-}
-
-const OpDef op_kv_cache = {
-    .name = "kv_cache",
-    .summary = "Puts the stored positions before those of `x` on axis -2, and moves only the new "
-               "ones.",
-    .exposure = EXPOSE_LAYER,
-    .params = PARAMS(OPERAND(x), OPERAND(stored)),
-    .infer = kv_cache_infer,
-    .traffic = kv_cache_traffic,
-    .reference_moves_more = true,
-    .decompose = kv_cache_decompose,
-};
 
 const OpFamily attention_family = {
     .title = "Attention",
