@@ -1,6 +1,7 @@
 // Finds out what kind of model a name stands for, and hands it to its reader.
 #include "driver/session.h"
 
+#include "formats/hub_cache.h"
 #include "formats/tensor_file.h"
 
 #include <sys/stat.h>
@@ -54,13 +55,21 @@ const Source *session_read(Session *session, const char *path) {
   return read_text(session, path, ENCODING_GUESSED);
 }
 
-static Graph *load_from_zoo(const ModelRequest *request, const char *name) {
-  StringList names = zoo_names(request->arena);
+static bool is_in_zoo(Arena *arena, const char *name) {
+  StringList names = zoo_names(arena);
   for (int i = 0; i < names.count; i++) {
     if (string_equal(names.items[i], name)) {
-      return zoo_load(request, name);
+      return true;
     }
   }
+  return false;
+}
+
+static Graph *load_from_zoo(const ModelRequest *request, const char *name) {
+  if (is_in_zoo(request->arena, name)) {
+    return zoo_load(request, name);
+  }
+  StringList names = zoo_names(request->arena);
   Diagnostic *error =
       diag_error(request->diags, NOWHERE, "'%s' is neither a file nor a model of the zoo", name);
   const char *nearest = string_nearest(name, names.items, names.count);
@@ -85,10 +94,26 @@ static bool map_model(Session *session, ModelFile *file) {
   if (is_named_for_tensors(file->name)) {
     diag_hint(diag_error(session->diags, span_of_file(session->arena, file->name),
                          "this holds tensors, not a model"),
-              "name a .net or .onnx model, and give this file to --weights or --input");
+              "name a .net or .onnx model, and give this file to --weights or --input; or name the "
+              "folder that holds it and its config.json");
     return false;
   }
   return true;
+}
+
+// The folder that a name stands for, on disk or in the Hugging Face cache, or null. The zoo's names
+// come first, so that a build's folder does not change what they mean.
+static const char *find_folder(Session *session, const char *name) {
+  Arena *arena = session->arena;
+  bool is_folder = path_is_folder(name);
+  if (!is_in_zoo(arena, name)) {
+    return is_folder ? name : hub_cache_find(arena, name);
+  }
+  if (is_folder && file_exists(path_join(arena, name, "config.json"))) {
+    diag_note(session->diags, NOWHERE, "'%s' is the zoo's model; for the folder, write ./%s", name,
+              name);
+  }
+  return NULL;
 }
 
 bool session_open(Session *session, const char *name, ModelFile *file) {
@@ -96,6 +121,14 @@ bool session_open(Session *session, const char *name, ModelFile *file) {
   struct stat status;
   bool piped = string_equal(name, "-");
   bool exists = !piped && stat(name, &status) == 0 && !S_ISDIR(status.st_mode);
+  const char *folder = piped || exists ? NULL : find_folder(session, name);
+  if (folder) {
+    *file = (ModelFile){.name = folder, .reader = &folder_reader};
+    return true;
+  }
+  if (!exists && hub_name_is_likely(session->arena, name)) {
+    return hub_cache_fail(session->diags, name);
+  }
   if (!piped && !exists && !*path_folder(session->arena, name) &&
       string_equal(path_stem(session->arena, name), name)) {
     return true;

@@ -166,6 +166,8 @@ static const Option report_options[] = {
      SETS(OPTION_STRING, dtype, .traits = TAKES_TYPES)},
     {"--weight-dtype", "[GLOB=]TYPE[:group=N]", "Size weights as this type, down to i4.",
      SETS(OPTION_STRINGS, weight_dtypes, .traits = TAKES_TYPES)},
+    {"--kv-dtype", "TYPE", "Size the caches of keys and values as this type.",
+     SETS(OPTION_STRING, kv_dtype, .traits = TAKES_TYPES)},
     {"--device", "NAME|FILE", "Add the roofline and the predicted time on a device.",
      SETS(OPTION_STRING, device, .traits = COUNTS)},
     {0},
@@ -184,7 +186,7 @@ static const Option build_options[] = {
 };
 
 static const Option run_options[] = {
-    {"--weights", "FILE", "Load safetensors or .npz, by name. Else weights are random.",
+    {"--weights", "FILE", "Load safetensors, GGUF, .npz or a folder, by name.",
      SETS(OPTION_STRING, weights, .traits = COMPILES)},
     {"--input", "NAME=FILE", "Read an input from .npy. Else it is random.",
      SETS(OPTION_DEFINES, inputs, .traits = TAKES_MODELS)},

@@ -16,6 +16,7 @@ typedef struct {
 
   // The report
   const char *format, *output_file, *convention, *dtype, *device, *depfile;
+  const char *kv_dtype;
   StringList weight_dtypes, budgets;
   DefineList sweeps, max_increases;
   int64_t depth;

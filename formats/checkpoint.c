@@ -1,11 +1,15 @@
-// Finds the tensors that `--weights` names: one file, the shards of an index, or a model's folder.
+// Finds the tensors that a path stands for: one file, the shards of an index, a model's folder, or
+// a name in the Hugging Face cache.
 #include "formats/stored.h"
 
+#include "formats/gguf.h"
+#include "formats/hub_cache.h"
 #include "formats/json.h"
 #include "support/map.h"
 
+#include <dirent.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define INDEX_SUFFIX ".safetensors.index.json"
 
@@ -14,6 +18,11 @@ static bool read_one_file(Arena *arena, const char *path, TensorList *tensors, D
   Bytes bytes;
   if (!file_map(arena, diags, path, &bytes) || file_report_foreign(diags, path, bytes)) {
     return false;
+  }
+  if (gguf_starts(bytes) || path_has_extension(path, ".gguf")) {
+    Gguf gguf;
+    return gguf_read(arena, path, bytes, &gguf, diags, limits) &&
+           gguf_tensors(arena, &gguf, tensors, diags, limits);
   }
   bool is_archive = bytes_start_with(bytes, "PK\3\4") || bytes_start_with(bytes, "PK\5\6");
   return (is_archive ? npz_parse : safetensors_parse)(arena, path, bytes, tensors, diags, limits);
@@ -45,6 +54,10 @@ static bool read_shards(Arena *arena, const char *path, TensorList *tensors, Dia
       // With "./", a shard named "-" is not standard input.
       const char *folder = path_folder(arena, path);
       const char *file = string_format(diags->arena, "%s%s", *folder ? folder : "./", shard);
+      if (!file_exists(file)) {
+        return diag_fail(diags, span_of_tensor(diags->arena, file, entry->key),
+                         "the index names this shard for it, but there is no such file");
+      }
       if (!read_one_file(arena, file, tensors, diags, limits)) {
         return false;
       }
@@ -64,11 +77,59 @@ static const char *index_of_shard(Arena *arena, const char *path) {
   return file_exists(index) ? index : NULL;
 }
 
+static void close_folder(void *folder) {
+  closedir(folder);
+}
+
+static int compare_strings(const void *a, const void *b) {
+  return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+StringList checkpoints_in(Arena *arena, const char *folder) {
+  // As in transformers, one file wins over an index, which an earlier save may have left behind.
+  static const char *const names[] = {"model.safetensors", "model" INDEX_SUFFIX};
+  StringList found = {0};
+  for (int i = 0; i < COUNT_OF(names); i++) {
+    const char *path = path_join(arena, folder, names[i]);
+    if (file_exists(path)) {
+      list_push(arena, &found, path);
+      return found;
+    }
+  }
+  Arena *scratch = arena_child(arena);
+  DIR *listing = opendir(folder);
+  if (listing) {
+    arena_defer(scratch, close_folder, listing);
+  }
+  Map seen = {0};
+  for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    if (entry->d_name[0] != '.' && path_has_extension(entry->d_name, ".gguf")) {
+      const char *path = gguf_first_part(arena, path_join(arena, folder, entry->d_name));
+      if (!map_get(&seen, path)) {
+        map_put(scratch, &seen, path, path);
+        list_push(arena, &found, path);
+      }
+    }
+  }
+  arena_free(scratch);
+  if (found.count > 1) {
+    qsort((void *)found.items, (size_t)found.count, sizeof *found.items, compare_strings);
+  }
+  return found;
+}
+
+bool checkpoints_fail_several(Diags *diags, const char *folder, StringList found) {
+  return diag_fail(diags, span_of_file(diags->arena, folder),
+                   "it holds %d GGUF models, so name one:\n%s", found.count,
+                   string_join(diags->arena, found.items, found.count, "\n"));
+}
+
 CheckpointFile checkpoint_file(Arena *arena, const char *path) {
-  struct stat status;
-  if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
-    const char *index = string_format(arena, "%s/model" INDEX_SUFFIX, path);
-    path = file_exists(index) ? index : string_format(arena, "%s/model.safetensors", path);
+  const char *cached = file_exists(path) ? NULL : hub_cache_find(arena, path);
+  path = cached ? cached : path;
+  if (path_is_folder(path)) {
+    StringList found = checkpoints_in(arena, path);
+    path = found.count == 1 ? found.items[0] : path;
   }
   const char *index = path_has_extension(path, ".json") ? path : index_of_shard(arena, path);
   return (CheckpointFile){index ? index : path, index != NULL};
@@ -77,5 +138,15 @@ CheckpointFile checkpoint_file(Arena *arena, const char *path) {
 bool checkpoint_read(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
                      const Limits *limits) {
   CheckpointFile file = checkpoint_file(diags->arena, path);
+  if (path_is_folder(file.path)) {
+    StringList found = checkpoints_in(arena, file.path);
+    return found.count > 1 ? checkpoints_fail_several(diags, file.path, found)
+                           : diag_fail(diags, span_of_file(diags->arena, file.path),
+                                       "it holds no model.safetensors, no index of shards and no "
+                                       "GGUF file");
+  }
+  if (!file_exists(file.path) && hub_name_is_likely(arena, file.path)) {
+    return hub_cache_fail(diags, file.path);
+  }
   return (file.is_index ? read_shards : read_one_file)(arena, file.path, tensors, diags, limits);
 }

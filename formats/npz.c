@@ -53,7 +53,8 @@ bool npz_parse(Arena *arena, const char *path, Bytes bytes, TensorList *tensors,
       continue;
     }
     NamedTensor named = {.name =
-                             string_copy(arena, member.name, strlen(member.name) - strlen(".npy"))};
+                             string_copy(arena, member.name, strlen(member.name) - strlen(".npy")),
+                         .file = path};
     FileReader within = file_reader_for(&reader, named.name);
     if (!read_member(&within, &member, &unpacked, &named.tensor)) {
       return false;

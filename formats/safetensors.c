@@ -11,23 +11,20 @@
 enum { LENGTH_BYTES = 8 };
 
 static const char *const type_names[DTYPE_COUNT] = {
-    [DTYPE_F16] = "F16",   [DTYPE_BF16] = "BF16", [DTYPE_F32] = "F32", [DTYPE_F64] = "F64",
-    [DTYPE_I8] = "I8",     [DTYPE_I16] = "I16",   [DTYPE_I32] = "I32", [DTYPE_I64] = "I64",
-    [DTYPE_U8] = "U8",     [DTYPE_U16] = "U16",   [DTYPE_U32] = "U32", [DTYPE_U64] = "U64",
-    [DTYPE_BOOL] = "BOOL",
+    [DTYPE_F16] = "F16",   [DTYPE_BF16] = "BF16",  [DTYPE_F32] = "F32", [DTYPE_F64] = "F64",
+    [DTYPE_I8] = "I8",     [DTYPE_I16] = "I16",    [DTYPE_I32] = "I32", [DTYPE_I64] = "I64",
+    [DTYPE_U8] = "U8",     [DTYPE_U16] = "U16",    [DTYPE_U32] = "U32", [DTYPE_U64] = "U64",
+    [DTYPE_BOOL] = "BOOL", [DTYPE_F8] = "F8_E4M3",
 };
 
-static bool read_dtype(const FileReader *reader, const Tree *entry, DType *dtype) {
-  const char *name = tree_get_string(entry, "dtype");
+static bool find_dtype(const char *name, DType *dtype) {
   for (int i = 0; i < DTYPE_COUNT; i++) {
     if (type_names[i] && string_equal(name, type_names[i])) {
       *dtype = (DType)i;
       return true;
     }
   }
-  return *name ? diag_fail(reader->diags, reader->place, "its type, %s, is not one that netc reads",
-                           string_head(reader->arena, name, 20))
-               : diag_fail(reader->diags, reader->place, "the header gives it no dtype");
+  return false;
 }
 
 static bool read_sizes(const FileReader *reader, const Tree *entry, const char *key, Shape *sizes) {
@@ -48,8 +45,11 @@ static bool read_sizes(const FileReader *reader, const Tree *entry, const char *
 
 static bool read_tensor(const FileReader *reader, const Tree *entry, Bytes data, Tensor *tensor) {
   Shape range = {0};
-  if (!read_dtype(reader, entry, &tensor->type.dtype) ||
-      !read_sizes(reader, entry, "shape", &tensor->type.shape) ||
+  const char *type_name = tree_get_string(entry, "dtype");
+  if (!*type_name) {
+    return diag_fail(reader->diags, reader->place, "the header gives it no dtype");
+  }
+  if (!read_sizes(reader, entry, "shape", &tensor->type.shape) ||
       !read_sizes(reader, entry, "data_offsets", &range)) {
     return false;
   }
@@ -65,6 +65,11 @@ static bool read_tensor(const FileReader *reader, const Tree *entry, Bytes data,
         wide_grouped_text(reader->arena, end), wide_grouped_text(reader->arena, data.size));
   }
   tensor->data = data.data + begin;
+  if (!find_dtype(type_name, &tensor->type.dtype)) {
+    tensor->type = type_unknown(reader->arena, string_head(reader->arena, type_name, 20),
+                                tensor->type.shape, (int64_t)(end - begin));
+    return true;
+  }
   return check_stored_size(reader, tensor->type, end - begin);
 }
 
@@ -130,7 +135,7 @@ bool safetensors_parse(Arena *arena, const char *path, Bytes bytes, TensorList *
   }
   TensorList found = {0};
   for (const Tree *entry = header->first; entry; entry = entry->next) {
-    NamedTensor named = {.name = entry->key};
+    NamedTensor named = {.name = entry->key, .file = path};
     if (!string_equal(named.name, "__metadata__")) {
       FileReader within = file_reader_for(&reader, named.name);
       if (!read_tensor(&within, entry, data, &named.tensor)) {

@@ -4,11 +4,26 @@ FileReader file_reader_new(Arena *arena, const char *path, Diags *diags, const L
   return (FileReader){arena, diags, limits, span_of_file(diags->arena, path)};
 }
 
+static const char *tensor_part(Arena *arena, const char *name) {
+  return string_format(arena, "tensor '%s'", string_head(arena, name, 200));
+}
+
+Span span_of_tensor(Arena *arena, const char *path, const char *name) {
+  Span span = span_of_file(arena, path);
+  span.part = tensor_part(arena, name);
+  return span;
+}
+
 FileReader file_reader_for(const FileReader *reader, const char *tensor_name) {
   FileReader within = *reader;
-  Arena *arena = reader->diags->arena;
-  within.place.part = string_format(arena, "tensor '%s'", string_head(arena, tensor_name, 200));
+  within.place.part = tensor_part(reader->diags->arena, tensor_name);
   return within;
+}
+
+Type type_unknown(Arena *arena, const char *name, Shape shape, int64_t bytes) {
+  StorageFormat *format = NEW(arena, StorageFormat);
+  *format = (StorageFormat){.name = name, .kind = KIND_UNSIGNED, .tensor_bytes = bytes};
+  return (Type){DTYPE_U8, shape, format};
 }
 
 uint64_t read_unsigned(const uint8_t *bytes, int width) {

@@ -14,6 +14,10 @@ FileReader file_reader_new(Arena *arena, const char *path, Diags *diags, const L
 // The same reader, with its errors about one tensor of the file.
 FileReader file_reader_for(const FileReader *reader, const char *tensor_name);
 
+// For a type that netc has no row for, so that such a tensor does no harm while it is unused.
+// `bytes` is 0 if the file does not say.
+Type type_unknown(Arena *arena, const char *name, Shape shape, int64_t bytes);
+
 // Little-endian.
 uint64_t read_unsigned(const uint8_t *bytes, int width);
 

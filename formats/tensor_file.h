@@ -4,12 +4,28 @@
 #include "ir/tensor.h"
 #include "support/file.h"
 
+// How a tensor that stands under another name in its file differs from what the file holds.
+typedef struct {
+  const char *stored_name;
+  // If not null, the file has the even rows under `stored_name`, and the odd ones under this name.
+  const char *odd_name;
+  const void *odd_data;
+  bool transposed;
+  // If not 0, the rows make this many heads, and the file interleaves the two halves of each.
+  int64_t interleaved_heads;
+  double offset; // The file holds each value plus this.
+} Translation;
+
 typedef struct {
   const char *name;
-  Tensor tensor;
+  Tensor tensor;    // With a translation, its data is still as the file has it.
+  const char *file; // Null if it is in memory.
+  const Translation *translation;
 } NamedTensor;
 
 typedef LIST(NamedTensor) TensorList;
+
+Span span_of_tensor(Arena *arena, const char *path, const char *name);
 
 // Tensors may point into the bytes, or into a file that stays mapped while the arena lives.
 bool npy_read(Arena *arena, const char *path, Tensor *tensor, Diags *diags, const Limits *limits);
@@ -25,11 +41,20 @@ typedef struct {
   bool is_index; // Of shards.
 } CheckpointFile;
 
-// The file that a checkpoint's path stands for, which may be that of a folder or of any shard.
+// The files that may be a folder's checkpoint. There are several only if all are GGUF models.
+StringList checkpoints_in(Arena *arena, const char *folder);
+// Records an error that lists them, and gives false.
+bool checkpoints_fail_several(Diags *diags, const char *folder, StringList found);
+// The file that a checkpoint's path stands for, which may be that of a folder or of any shard, or a
+// name in the Hugging Face cache.
 CheckpointFile checkpoint_file(Arena *arena, const char *path);
-// Reads .npz, safetensors, or the index of sharded safetensors.
+// Reads all that `checkpoint_file` can give.
 bool checkpoint_read(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
                      const Limits *limits);
+
+// A `LoadStored` for a NamedTensor. It undoes the translation, and fails on a format that can only
+// be sized.
+bool named_tensor_load(const void *stored, Arena *arena, Diags *diags, Tensor *tensor);
 
 bool npy_write(Arena *arena, const char *path, Tensor tensor, Diags *diags);
 bool safetensors_write(Arena *arena, const char *path, const TensorList *tensors, Diags *diags);

@@ -60,6 +60,10 @@ Graph *hugging_face_load(const ModelRequest *request, const Source *source);
 // only if `root` was read from that text.
 Graph *hugging_face_build(const ModelRequest *request, const Tree *root, const Source *source);
 
+// These also give each weight its stored format and its values.
+Graph *gguf_load(const ModelRequest *request, const char *path, Bytes bytes);
+Graph *folder_load(const ModelRequest *request, const char *folder, Bytes none);
+
 Graph *onnx_load(const ModelRequest *request, const char *path, Bytes bytes);
 
 // The parts of a request that only some readers look at, as bits.
@@ -79,6 +83,8 @@ typedef struct {
   Graph *(*load_binary)(const ModelRequest *request, const char *path, Bytes bytes);
   Graph *(*load_text)(const ModelRequest *request, const Source *source);
 } ModelReader;
+
+extern const ModelReader folder_reader;
 
 // Null if the path has no reader's extension.
 const ModelReader *reader_by_name(const char *path);

@@ -14,7 +14,10 @@ static const ModelReader readers[] = {
      .first_bytes = "{",
      .encoding = ENCODING_GUESSED,
      .load_text = hugging_face_load},
+    {.extension = ".gguf", .first_bytes = "GGUF\3", .load_binary = gguf_load},
 };
+
+const ModelReader folder_reader = {.load_binary = folder_load};
 
 const ModelReader *reader_by_name(const char *path) {
   for (int i = 0; i < COUNT_OF(readers); i++) {

@@ -66,7 +66,7 @@ const char *netc_text(const Netc *netc, size_t *length);
 
 /* Counting. None of this loads LLVM or reads a weight. */
 
-/* A .net or .onnx file, a config.json, or a model of the zoo. It replaces the handle's model. */
+/* Any MODEL of the command: a file, a folder or a name. It replaces the handle's model. */
 NetcStatus netc_load(Netc *netc, const char *model);
 /* The same for .net source text. */
 NetcStatus netc_load_text(Netc *netc, const char *source);

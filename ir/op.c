@@ -52,7 +52,11 @@ Traffic node_traffic(Calc *calc, const Node *node) {
 // A part takes its share of them.
 Size value_part_bytes(Calc *calc, const Value *value, Size elements) {
   Type part = {value->type.dtype, {1, &elements}, value->type.format};
-  if (type_format(part)->block == 0 || size_is(elements, 0)) {
+  const StorageFormat *format = type_format(part);
+  if (size_is(elements, 0)) {
+    return elements;
+  }
+  if (!format->block && !format->tensor_bytes) {
     return type_bytes(calc, part);
   }
   while (value->node->op->is_view) {

@@ -113,16 +113,20 @@ static Size packed_bytes(Calc *calc, int bits, Size elements) {
 Size type_bytes(Calc *calc, Type type) {
   const StorageFormat *format = type_format(type);
   Shape shape = type.shape;
+  if (format->tensor_bytes) {
+    return size_of(format->tensor_bytes);
+  }
   if (format->block == 0) {
     return packed_bytes(calc, format->bits, shape_elements(calc, shape));
   }
   Size row = shape_elements(calc, shape.rank > 1 ? shape_range(shape, 1, shape.rank) : shape);
   Size blocks = size_mul(calc, shape.rank > 1 ? shape.dims[0] : size_of(1),
                          size_ceil_div(calc, row, size_of(format->block)));
-  Size elements =
-      format->pads_blocks ? size_times(calc, format->block, blocks) : shape_elements(calc, shape);
-  return size_add(calc, packed_bytes(calc, format->bits, elements),
-                  size_times(calc, format->scale_bytes + format->zero_point_bytes, blocks));
+  if (format->block_bytes) {
+    return size_times(calc, format->block_bytes, blocks);
+  }
+  return size_add(calc, packed_bytes(calc, format->bits, shape_elements(calc, shape)),
+                  size_times(calc, format->scale_bytes, blocks));
 }
 
 const char *shape_text(Arena *arena, Shape shape) {

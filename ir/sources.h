@@ -27,7 +27,9 @@ typedef struct {
   WeightRole role;
   Init init;
   bool frozen;
-  bool of_expert;   // Its name holds the expert's number.
+  bool of_expert; // Its name holds the expert's number.
+  // How the model's files store it, or null. Counts follow this, and code that runs does not.
+  const StorageFormat *format;
   LoadStored *load; // Null if the model file holds no values.
   const void *stored;
 } Weight;

@@ -82,35 +82,13 @@ static uint64_t encode_narrow(const StorageFormat *format, double value) {
   return sign | (size < limit ? size : limit);
 }
 
-// A block is its scale as an f16, then its zero point if it has one, then its elements.
-static const uint8_t *block_of(const StorageFormat *format, const uint8_t *data, int64_t index) {
-  int64_t bytes =
-      format->scale_bytes + format->zero_point_bytes + (format->block * format->bits + 7) / 8;
-  return data + index / format->block * bytes;
-}
-
+// A group is its scale as an f16, and then its elements.
 static double decode_scaled(const StorageFormat *format, const uint8_t *data, int64_t index) {
-  const uint8_t *block = block_of(format, data, index);
-  const StorageFormat *element =
-      format->kind == KIND_FLOAT ? storage_format_named(format->name) : NULL;
-  const uint8_t *elements = block + format->scale_bytes;
-  int64_t place = index % format->block;
-  return decode_narrow(&storage_formats[DTYPE_F16], block, 0) *
-         (element ? element->decode(element, elements, place)
-                  : decode_integer(format, elements, place));
-}
-
-// GGUF keeps a block's first half in the low nibbles. Its zero point is the number that 0 stands
-// for, and without one, 8 stands for 0.
-static double decode_gguf_nibbles(const StorageFormat *format, const uint8_t *data, int64_t index) {
-  const StorageFormat *f16 = &storage_formats[DTYPE_F16];
-  const uint8_t *block = block_of(format, data, index);
-  int64_t half = format->block / 2, place = index % format->block;
-  double nibble = decode_integer(format, block + format->scale_bytes + format->zero_point_bytes,
-                                 place % half * 2 + place / half);
-  double scale = decode_narrow(f16, block, 0);
-  return format->zero_point_bytes ? scale * nibble + decode_narrow(f16, block, 1)
-                                  : scale * (nibble - 8);
+  const StorageFormat *element = storage_format_named(format->name);
+  const uint8_t *group =
+      data + index / format->block * (SCALE_BYTES + (format->block * format->bits + 7) / 8);
+  return decode_narrow(&storage_formats[DTYPE_F16], group, 0) *
+         element->decode(element, group + SCALE_BYTES, index % format->block);
 }
 
 #define INTEGER(number_kind, width) .kind = (number_kind), .bits = (width), .decode = decode_integer
@@ -120,9 +98,8 @@ static double decode_gguf_nibbles(const StorageFormat *format, const uint8_t *da
 #define NARROW_FLOAT(width, exponent)                                                              \
   .kind = KIND_FLOAT, .bits = (width), .exponent_bits = (exponent), .decode = decode_narrow,       \
   .encode = encode_narrow
-#define GGUF_BLOCK(number_kind, width)                                                             \
-  .kind = (number_kind), .bits = (width), .block = 32, .scale_bytes = SCALE_BYTES,                 \
-  .pads_blocks = true
+#define BLOCKS(number_kind, width, elements, bytes)                                                \
+  .kind = (number_kind), .bits = (width), .block = (elements), .block_bytes = (bytes)
 
 const StorageFormat storage_formats[] = {
     [DTYPE_F32] = {.name = "f32", NATIVE_FLOAT(32, 8)},
@@ -141,12 +118,34 @@ const StorageFormat storage_formats[] = {
     [DTYPE_I64] = {.name = "i64", INTEGER(KIND_SIGNED, 64)},
     [DTYPE_U64] = {.name = "u64", INTEGER(KIND_UNSIGNED, 64)},
     [DTYPE_F8] = {.name = "f8", NARROW_FLOAT(8, 4), .lacks_infinity = true}, // E4M3
-    [DTYPE_COUNT] = {.name = "q8_0", GGUF_BLOCK(KIND_SIGNED, 8), .decode = decode_scaled},
-    {.name = "q4_0", GGUF_BLOCK(KIND_UNSIGNED, 4), .decode = decode_gguf_nibbles},
-    {.name = "q4_1",
-     GGUF_BLOCK(KIND_UNSIGNED, 4),
-     .zero_point_bytes = 2,
-     .decode = decode_gguf_nibbles},
+    [DTYPE_COUNT] = {.name = "q8_0", BLOCKS(KIND_SIGNED, 8, 32, 34), .decode_block = decode_q8_0},
+    {.name = "q4_0", BLOCKS(KIND_SIGNED, 4, 32, 18), .decode_block = decode_q4_0},
+    {.name = "q4_1", BLOCKS(KIND_UNSIGNED, 4, 32, 20), .decode_block = decode_q4_1},
+    {.name = "q5_0", BLOCKS(KIND_SIGNED, 5, 32, 22), .decode_block = decode_q5_0},
+    {.name = "q5_1", BLOCKS(KIND_UNSIGNED, 5, 32, 24), .decode_block = decode_q5_1},
+    {.name = "q2_k", BLOCKS(KIND_UNSIGNED, 2, 256, 84), .decode_block = decode_q2_k},
+    {.name = "q3_k", BLOCKS(KIND_SIGNED, 3, 256, 110), .decode_block = decode_q3_k},
+    {.name = "q4_k", BLOCKS(KIND_UNSIGNED, 4, 256, 144), .decode_block = decode_q4_k},
+    {.name = "q5_k", BLOCKS(KIND_UNSIGNED, 5, 256, 176), .decode_block = decode_q5_k},
+    {.name = "q6_k", BLOCKS(KIND_SIGNED, 6, 256, 210), .decode_block = decode_q6_k},
+    {.name = "mxfp4", BLOCKS(KIND_FLOAT, 4, 32, 17), .decode_block = decode_mxfp4},
+    {.name = "nvfp4", BLOCKS(KIND_FLOAT, 4, 16, 9)},
+    {.name = "nf4", BLOCKS(KIND_FLOAT, 4, 64, 36)},
+    {.name = "q1_0", BLOCKS(KIND_SIGNED, 1, 128, 18)},
+    {.name = "q2_0", BLOCKS(KIND_SIGNED, 2, 64, 18)},
+    {.name = "q8_1", BLOCKS(KIND_SIGNED, 8, 32, 36)},
+    {.name = "q8_k", BLOCKS(KIND_SIGNED, 8, 256, 292)},
+    {.name = "iq1_s", BLOCKS(KIND_SIGNED, 1, 256, 50)},
+    {.name = "iq1_m", BLOCKS(KIND_SIGNED, 1, 256, 56)},
+    {.name = "iq2_xxs", BLOCKS(KIND_SIGNED, 2, 256, 66)},
+    {.name = "iq2_xs", BLOCKS(KIND_SIGNED, 2, 256, 74)},
+    {.name = "iq2_s", BLOCKS(KIND_SIGNED, 2, 256, 82)},
+    {.name = "iq3_xxs", BLOCKS(KIND_SIGNED, 3, 256, 98)},
+    {.name = "iq3_s", BLOCKS(KIND_SIGNED, 3, 256, 110)},
+    {.name = "iq4_nl", BLOCKS(KIND_SIGNED, 4, 32, 18)},
+    {.name = "iq4_xs", BLOCKS(KIND_SIGNED, 4, 256, 136)},
+    {.name = "tq1_0", BLOCKS(KIND_SIGNED, 2, 256, 54)},
+    {.name = "tq2_0", BLOCKS(KIND_SIGNED, 2, 256, 66)},
     {0},
 };
 
@@ -166,6 +165,10 @@ const StorageFormat *storage_format_grouped(Arena *arena, const StorageFormat *e
   grouped->scale_bytes = SCALE_BYTES;
   grouped->decode = decode_scaled;
   return grouped;
+}
+
+bool storage_format_is_quantised(const StorageFormat *format) {
+  return format->block || format->tensor_bytes || format->bits < 16;
 }
 
 const char *dtype_name(DType dtype) {

@@ -2,6 +2,7 @@
 // ir/storage.c, and no other code lists them.
 #pragma once
 
+#include "ir/blocks.h"
 #include "support/arena.h"
 
 typedef enum {
@@ -26,6 +27,8 @@ typedef enum {
 
 typedef enum { KIND_BOOL, KIND_UNSIGNED, KIND_SIGNED, KIND_FLOAT } NumberKind;
 
+enum { LARGEST_BLOCK = 256 }; // Of the formats that have `decode_block`.
+
 typedef struct StorageFormat StorageFormat;
 
 struct StorageFormat {
@@ -35,12 +38,15 @@ struct StorageFormat {
   int bits;
   int exponent_bits;
   bool lacks_infinity; // Its top exponent holds numbers too, and only all ones are NaN.
-  // If `block` is not 0, that many elements share a scale, and perhaps a zero point.
+  // If `block` is not 0, that many elements share their scales. A block takes `block_bytes`, full
+  // or not, or if that is 0, its elements' bits and `scale_bytes`.
   int64_t block;
-  int scale_bytes, zero_point_bytes;
-  bool pads_blocks; // A block that is not full takes as many bytes as one that is.
-  // The number that an element stands for. Data need not be aligned.
+  int block_bytes, scale_bytes;
+  // If not 0, the format is made for one shape, whose elements and scales take this many bytes.
+  int64_t tensor_bytes;
+  // A format has one of these, or none if it can only be sized. Data need not be aligned.
   double (*decode)(const StorageFormat *format, const uint8_t *data, int64_t index);
+  DecodeBlock *decode_block;
   // Of a float: the bits of the nearest number that it has.
   uint64_t (*encode)(const StorageFormat *format, double value);
 };
@@ -54,6 +60,9 @@ const StorageFormat *storage_format_named(const char *name);
 // An element type's format with a 16-bit scale for each `group` elements.
 const StorageFormat *storage_format_grouped(Arena *arena, const StorageFormat *element,
                                             int64_t group);
+
+// Whether its numbers come of scales, or of a float too narrow to do without them.
+bool storage_format_is_quantised(const StorageFormat *format);
 
 // An element's bits. Two 4-bit elements share a byte, the first in its low half.
 uint64_t element_bits(int bits, const uint8_t *data, int64_t index);

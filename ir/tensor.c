@@ -91,14 +91,27 @@ void elements_convert(DType from, const void *source, DType to, void *destinatio
   }
 }
 
+bool tensor_can_decode(Tensor tensor) {
+  return type_format(tensor.type)->decode || type_format(tensor.type)->decode_block;
+}
+
 void tensor_decode(Tensor tensor, DType dtype, void *destination) {
   const StorageFormat *format = tensor.type.format;
   int64_t count = shape_element_count(tensor.type.shape);
   if (!format) {
     elements_convert(tensor.type.dtype, tensor.data, dtype, destination, count);
-  }
-  for (int64_t i = 0; format && i < count; i++) {
-    element_set_real(dtype, destination, i, format->decode(format, tensor.data, i));
+  } else if (format->decode_block) {
+    for (int64_t block = 0; block < count / format->block; block++) {
+      float numbers[LARGEST_BLOCK];
+      format->decode_block((const uint8_t *)tensor.data + block * format->block_bytes, numbers);
+      elements_convert(DTYPE_F32, numbers, dtype,
+                       (uint8_t *)destination + block * format->block * dtype_bits(dtype) / 8,
+                       format->block);
+    }
+  } else {
+    for (int64_t i = 0; i < count; i++) {
+      element_set_real(dtype, destination, i, format->decode(format, tensor.data, i));
+    }
   }
 }
 
@@ -106,8 +119,10 @@ size_t tensor_bytes(Tensor tensor) {
   const StorageFormat *format = type_format(tensor.type);
   Wide elements = shape_element_count(tensor.type.shape);
   Wide blocks = format->block ? elements / format->block : 0;
-  Wide bytes =
-      (elements * format->bits + 7) / 8 + blocks * (format->scale_bytes + format->zero_point_bytes);
+  Wide bytes = format->tensor_bytes ? format->tensor_bytes
+               : format->block_bytes
+                   ? blocks * format->block_bytes
+                   : (elements * format->bits + 7) / 8 + blocks * format->scale_bytes;
   return bytes < INT64_MAX ? (size_t)bytes : INT64_MAX;
 }
 

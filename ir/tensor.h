@@ -25,7 +25,9 @@ void element_set_number(DType dtype, void *data, int64_t index, Number value);
 
 void elements_convert(DType from, const void *source, DType to, void *destination, int64_t count);
 
-// Writes its elements one after another, whatever its format.
+// False for a format that can only be sized.
+bool tensor_can_decode(Tensor tensor);
+// Writes its elements one after another, in any format that can be decoded.
 void tensor_decode(Tensor tensor, DType dtype, void *destination);
 size_t tensor_bytes(Tensor tensor);
 // The tensor itself if it has that type.

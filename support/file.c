@@ -133,6 +133,11 @@ const Source *file_read_text(Arena *arena, Diags *diags, const Limits *limits, c
   return source_decode(arena, diags, place.source->path, bytes, encoding);
 }
 
+bool path_is_folder(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 bool file_exists(const char *path) {
   return access(path, F_OK) == 0;
 }
@@ -144,6 +149,11 @@ static const char *base_name(const char *path) {
 
 const char *path_folder(Arena *arena, const char *path) {
   return string_copy(arena, path, (size_t)(base_name(path) - path));
+}
+
+const char *path_join(Arena *arena, const char *folder, const char *name) {
+  bool needs_slash = *folder && !string_ends_with(folder, "/");
+  return string_format(arena, "%s%s%s", folder, needs_slash ? "/" : "", name);
 }
 
 const char *path_stem(Arena *arena, const char *path) {

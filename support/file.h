@@ -64,9 +64,11 @@ int standard_stream_on(const struct stat *file);
 bool file_fail(Diags *diags, const char *path, const char *action);
 
 bool file_exists(const char *path);
+bool path_is_folder(const char *path);
 
 // "" for a bare name, else it ends in a slash.
 const char *path_folder(Arena *arena, const char *path);
+const char *path_join(Arena *arena, const char *folder, const char *name);
 // Without folder and extension.
 const char *path_stem(Arena *arena, const char *path);
 // `extension` includes its dot. Case is ignored.

@@ -43,10 +43,6 @@ static bool is_tflite(Bytes bytes) {
   return bytes.size >= 8 && memcmp(bytes.data + 4, "TFL3", 4) == 0;
 }
 
-static bool is_gguf(Bytes bytes) {
-  return bytes_start_with(bytes, "GGUF") && bytes.size > 4 && bytes.data[4] < ' ';
-}
-
 static bool is_web_page(Bytes bytes) {
   return bytes_start_with(bytes, "<!DOCTYPE html") || bytes_start_with(bytes, "<!doctype html");
 }
@@ -67,7 +63,7 @@ static const ForeignFormat formats[] = {
     {is_keras, "a Keras or HDF5 file",
      "convert the model to ONNX with tf2onnx, or save its weights with numpy.savez"},
     {is_tflite, "a TensorFlow Lite model", "convert it to ONNX with tf2onnx's --tflite"},
-    {is_gguf, "a GGUF file", "give netc the config.json of the model that it was made from"},
+
     {is_web_page, "a web page", "download the raw file, not the page that shows it"},
     {is_gzip, "a gzip archive", "unpack it first"},
 };

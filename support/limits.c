@@ -22,6 +22,9 @@ const LimitDef limit_defs[LIMIT_COUNT] = {
     [LIMIT_SAFETENSORS_HEADER] = {"safetensors_header", "the bytes of a safetensors header",
                                   100000000, INT64_MAX},
     [LIMIT_NPY_HEADER] = {"npy_header", "the bytes of an .npy header", MIB, INT64_MAX},
+    [LIMIT_GGUF_HEADER] = {"gguf_header", "the bytes of a GGUF header", 256 * MIB, INT64_MAX},
+    [LIMIT_GGUF_ENTRIES] = {"gguf_entries", "the keys and tensors of a GGUF model", 500000,
+                            100000000},
     // 0 stands for the memory that the process may use.
     [LIMIT_MEMORY] = {"memory", "the bytes of memory for tensors", 0, INT64_MAX},
 };

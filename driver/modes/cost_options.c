@@ -4,19 +4,19 @@
 
 #include <string.h>
 
-// Only weights can have parts of a byte, and blocks. Null after an error.
-static const StorageFormat *read_format(Diags *diags, const char *name, bool of_weights) {
+// Only weights and caches can have parts of a byte, and blocks. Null after an error.
+static const StorageFormat *read_format(Diags *diags, const char *option, const char *name) {
+  bool is_stored = !string_equal(option, "--dtype");
   StringList choices = {0};
   for (const StorageFormat *format = storage_formats; format->name; format++) {
-    if (format->kind != KIND_BOOL && (of_weights || (format->bits >= 8 && !format->block))) {
+    if (format->kind != KIND_BOOL && (is_stored || (format->bits >= 8 && !format->block))) {
       if (string_equal(name, format->name)) {
         return format;
       }
       list_push(diags->arena, &choices, format->name);
     }
   }
-  diag_error(diags, NOWHERE, "%s takes one of %s, not '%s'",
-             of_weights ? "--weight-dtype" : "--dtype",
+  diag_error(diags, NOWHERE, "%s takes one of %s, not '%s'", option,
              string_join(diags->arena, choices.items, choices.count, ", "), name);
   return NULL;
 }
@@ -37,7 +37,7 @@ static bool read_weight_format(Diags *diags, const char *text, WeightFormat *wei
     *equals = '\0';
     weights->glob = head;
   }
-  const StorageFormat *format = read_format(diags, equals ? equals + 1 : head, true);
+  const StorageFormat *format = read_format(diags, "--weight-dtype", equals ? equals + 1 : head);
   if (format && format->block && group) {
     return diag_fail(diags, NOWHERE,
                      "in --weight-dtype %s, %s has blocks of its own, so it takes no group", text,
@@ -50,8 +50,11 @@ static bool read_weight_format(Diags *diags, const char *text, WeightFormat *wei
 
 static bool read_precision(const Session *session, Precision *precision) {
   const Options *options = &session->options;
-  precision->floats = options->dtype ? read_format(session->diags, options->dtype, false) : NULL;
-  if (options->dtype && !precision->floats) {
+  precision->floats =
+      options->dtype ? read_format(session->diags, "--dtype", options->dtype) : NULL;
+  precision->caches =
+      options->kv_dtype ? read_format(session->diags, "--kv-dtype", options->kv_dtype) : NULL;
+  if ((options->dtype && !precision->floats) || (options->kv_dtype && !precision->caches)) {
     return false;
   }
   for (int i = 0; i < options->weight_dtypes.count; i++) {
@@ -87,10 +90,10 @@ static Status read_device(Session *session, const DeviceFile **device) {
     session->usage->calibration = is_calibration;
   }
   bool retypes = options->dtype && !string_equal(options->dtype, "f32");
-  if (is_calibration && (retypes || options->weight_dtypes.count > 0)) {
+  if (is_calibration && (retypes || options->weight_dtypes.count > 0 || options->kv_dtype)) {
     diag_error(session->diags, NOWHERE,
-               "a calibration predicts netc's own f32 code, so it cannot follow --dtype or "
-               "--weight-dtype");
+               "a calibration predicts netc's own f32 code, so it cannot follow --dtype, "
+               "--weight-dtype or --kv-dtype");
     return STATUS_BAD_USAGE;
   }
   return *device ? STATUS_OK : STATUS_BAD_INPUT;

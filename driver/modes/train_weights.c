@@ -19,7 +19,8 @@ bool gather_weights(const Program *program, Executor *executor, Diags *diags, Te
     if (!tensor.data) {
       return false;
     }
-    list_push(program->arena, weights, (NamedTensor){value_weight(value)->name, tensor});
+    list_push(program->arena, weights,
+              (NamedTensor){.name = value_weight(value)->name, .tensor = tensor});
   }
   return true;
 }

@@ -2,6 +2,7 @@
 // the other keys. Only what every family shares is read here: the type that floats are stored in.
 #include "formats/document.h"
 #include "formats/json.h"
+#include "frontend/hugging_face/quantization/quantization.h"
 #include "frontend/net/evaluator.h"
 #include "support/embedded.h"
 
@@ -116,22 +117,6 @@ static bool read_dtype(const ModelRequest *request, DType *dtype) {
                    given->key);
 }
 
-static void note_quantization(const ModelRequest *request, DType dtype) {
-  const Tree *root = request->config->root;
-  const Tree *given = tree_get_kind(root, "quantization_config", TREE_MAP);
-  given = given ? given
-                : tree_get_kind(tree_get_kind(root, "text_config", TREE_MAP), "quantization_config",
-                                TREE_MAP);
-  if (given) {
-    Diagnostic *note = diag_note(
-        request->diags, span_of_node(request->arena, request->config, NULL),
-        "\"quantization_config\" is not applied: weights are sized as %s, which is more than the "
-        "quantised checkpoint takes",
-        dtype_name(dtype));
-    diag_hint(note, "--weight-dtype sizes weights in another type");
-  }
-}
-
 Graph *hugging_face_build(const ModelRequest *request, const Tree *root, const Source *source) {
   static const char *const keys_read[] = {"model_type", "dtype", "torch_dtype",
                                           "quantization_config", NULL};
@@ -159,8 +144,7 @@ Graph *hugging_face_build(const ModelRequest *request, const Tree *root, const S
     return NULL;
   }
   graph->stored_floats = dtype == DTYPE_F32 ? NULL : &storage_formats[dtype];
-  note_quantization(&family_request, dtype);
-  return graph;
+  return quantization_apply(request, root, source->path, graph) ? graph : NULL;
 }
 
 Graph *hugging_face_load(const ModelRequest *request, const Source *source) {

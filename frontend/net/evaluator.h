@@ -299,7 +299,8 @@ bool settings_are_known(Evaluator *ev, const Module *root);
 
 // Takes the value of a `-D`. If the `param`'s default is a bool, or a list of them, its words
 // become bools. Else they stay strings, and one such as "no" is false only as a condition.
-Datum words_as_truths(Evaluator *ev, const Statement *param, Datum value, Span span);
+// `usual` is the default, or none if it was not evaluated.
+Datum words_as_truths(Evaluator *ev, const Statement *param, Datum usual, Datum value, Span span);
 // Whether a string is a word for false that a `-D` gave.
 bool is_defined_as_false(const Evaluator *ev, Datum string);
 

@@ -128,8 +128,10 @@ static Datum overridden(Evaluator *ev, const Statement *param, const char *text,
   Datum value = defined_value(ev, text, span);
   bool wants_usual =
       ev->request->config || (value.kind == DATUM_STRING && param->value->kind == EXPR_NAME);
-  Datum usual = ok(value) && wants_usual ? evaluate(ev, param->value) : value;
-  return ok(usual) ? words_as_truths(ev, param, function_named(ev, param, value, usual), span) : FAILED;
+  Datum usual = !ok(value) ? FAILED : wants_usual ? evaluate(ev, param->value) : NONE;
+  return ok(usual)
+             ? words_as_truths(ev, param, usual, function_named(ev, param, value, usual), span)
+             : FAILED;
 }
 
 Datum setting_value(Evaluator *ev, const Statement *param) {

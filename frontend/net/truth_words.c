@@ -66,8 +66,8 @@ static Datum as_truths(Evaluator *ev, const char *name, Datum value, Span span) 
   return items ? datum_list(items, value.count) : FAILED;
 }
 
-Datum words_as_truths(Evaluator *ev, const Statement *param, Datum value, Span span) {
-  if (gives_truths(ev, param->value)) {
+Datum words_as_truths(Evaluator *ev, const Statement *param, Datum usual, Datum value, Span span) {
+  if (holds_truths(usual) || gives_truths(ev, param->value)) {
     // A model may take either, so this is no error.
     bool is_single = param->value->kind == EXPR_TRUE || param->value->kind == EXPR_FALSE;
     if (is_single && value.kind == DATUM_LIST) {

@@ -1,5 +1,6 @@
 #include "passes/transform/retype.h"
 
+#include "ir/ops/sequences.h"
 #include "ir/sources.h"
 #include "passes/transform/rewrite.h"
 
@@ -63,16 +64,41 @@ bool weight_format_applies(const WeightFormat *format, const Value *value) {
   return named;
 }
 
+// The format that the model's files give a weight, unless `--dtype` overrides it.
+static const StorageFormat *stored_format(const Value *value, const Precision *precision) {
+  const Weight *weight = value_weight(value);
+  if (!weight || !weight->format || precision->as_computed) {
+    return NULL;
+  }
+  bool is_plain_float =
+      dtype_is_float(value->type.dtype) && !storage_format_is_quantised(weight->format);
+  return is_plain_float && precision->floats ? NULL : weight->format;
+}
+
+static bool is_cache(const Value *value) {
+  const Weight *weight = value_weight(value);
+  return dtype_is_float(value->type.dtype) &&
+         (value->node->op == &op_kv_cache || (weight && weight->role == ROLE_CACHE));
+}
+
+typedef struct {
+  const Precision *asked;
+  const StorageFormat *floats; // Those asked for, or else the model's own.
+} Types;
+
 static Type at_precision(const Value *value, const Node *node, const void *context) {
-  const Precision *precision = context;
+  const Types *types = context;
+  const Precision *precision = types->asked;
   Type type = value->type;
-  if (precision->floats && dtype_is_float(type.dtype)) {
-    if (precision->floats->kind == KIND_FLOAT) {
-      dtype_parse(precision->floats->name, &type.dtype);
+  if (types->floats && dtype_is_float(type.dtype)) {
+    if (types->floats->kind == KIND_FLOAT) {
+      dtype_parse(types->floats->name, &type.dtype);
     } else {
-      type.format = precision->floats;
+      type.format = types->floats;
     }
   }
+  const StorageFormat *own = is_cache(value) ? precision->caches : stored_format(value, precision);
+  type.format = own ? own : type.format;
   for (int i = 0; i < precision->weights.count; i++) {
     if (weight_format_applies(&precision->weights.items[i], value)) {
       type.format = precision->weights.items[i].format;
@@ -86,10 +112,11 @@ static Type at_precision(const Value *value, const Node *node, const void *conte
 
 const Graph *graph_at_precision(Arena *arena, const Graph *graph, const Precision *precision,
                                 Diags *diags, const Limits *limits) {
-  Precision wanted = *precision;
-  if (!wanted.floats && !wanted.as_computed) {
-    wanted.floats = graph->stored_floats;
+  bool is_as_stored = !precision->floats && !precision->as_computed;
+  Types types = {precision, is_as_stored ? graph->stored_floats : precision->floats};
+  bool changes = types.floats || precision->weights.count > 0 || precision->caches;
+  for (int i = 0; i < graph->weights.count && !changes; i++) {
+    changes = stored_format(graph->weights.items[i], precision) != NULL;
   }
-  bool changes = wanted.floats || wanted.weights.count > 0;
-  return changes ? retype(arena, graph, at_precision, &wanted, diags, limits) : graph;
+  return changes ? retype(arena, graph, at_precision, &types, diags, limits) : graph;
 }

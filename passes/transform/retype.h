@@ -18,13 +18,15 @@ typedef struct {
 typedef struct {
   const StorageFormat *floats; // From `--dtype`: an element type, or null.
   LIST(WeightFormat) weights;  // A later one overrides an earlier one.
-  bool as_computed; // The figures are for netc's own code, so `stored_floats` does not apply.
+  const StorageFormat *caches; // From `--kv-dtype`, or null.
+  bool as_computed; // The figures are for netc's own code, so the files' types do not apply.
 } Precision;
 
 // Whether it applies to a value: a floating-point parameter or buffer that its glob names.
 bool weight_format_applies(const WeightFormat *format, const Value *value);
 
 // Floats take the type of `precision->floats`. If that is an integer type, they are stored in it
-// and stay floats, as weights do in their formats.
+// and stay floats, as weights do in their formats. A weight that its file quantises keeps that
+// format unless `precision->weights` names it.
 const Graph *graph_at_precision(Arena *arena, const Graph *graph, const Precision *precision,
                                 Diags *diags, const Limits *limits);

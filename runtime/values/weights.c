@@ -1,6 +1,6 @@
 #include "runtime/values/weights.h"
 
-#include "runtime/values/matching.h"
+#include "formats/matching.h"
 #include "runtime/values/random.h"
 
 #include <math.h>
@@ -8,7 +8,7 @@
 struct Weights {
   Arena *arena;
   uint64_t seed;
-  Map from_checkpoint; // Tensors by the weight's name.
+  Map from_checkpoint; // NamedTensors by the weight's name.
   double gain_exponent;
 };
 
@@ -66,12 +66,11 @@ static bool convert_into(const Arena *holder, Tensor tensor, Type type, void *de
   return true;
 }
 
-static bool fill_from_model_file(Weights *weights, const Value *source, Type type,
-                                 void *destination, Diags *diags) {
-  const Weight *weight = value_weight(source);
+static bool fill_from_file(Weights *weights, LoadStored *load, const void *stored, Type type,
+                           void *destination, Diags *diags) {
   Arena *scratch = arena_child(weights->arena);
   Tensor tensor;
-  if (!weight->load(weight->stored, scratch, diags, &tensor)) {
+  if (!load(stored, scratch, diags, &tensor)) {
     return false; // The error's place may lie in the scratch arena, so that stays.
   }
   bool filled = convert_into(scratch, tensor, type, destination, diags);
@@ -99,12 +98,12 @@ bool weights_fill(Weights *weights, const Value *source, DType held, void *desti
     return convert_into(weights->arena, literal, type, destination, diags);
   }
   const Weight *weight = value_weight(source);
-  const Tensor *given = map_get(&weights->from_checkpoint, weight->name);
+  const NamedTensor *given = map_get(&weights->from_checkpoint, weight->name);
   if (given) {
-    return convert_into(weights->arena, *given, type, destination, diags);
+    return fill_from_file(weights, named_tensor_load, given, type, destination, diags);
   }
   if (weight->load) {
-    return fill_from_model_file(weights, source, type, destination, diags);
+    return fill_from_file(weights, weight->load, weight->stored, type, destination, diags);
   }
   Random random = random_stream(weights->seed, weight->name);
   random_fill(&random, scaled_init(weights, weight->init, source->type.shape.rank), held,

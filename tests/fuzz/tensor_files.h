@@ -18,8 +18,11 @@ static inline int fuzz_tensor_file(ParseTensors *parse, const uint8_t *data, siz
     __builtin_trap();
   }
   for (int i = 0; parsed && i < tensors.count; i++) {
-    Tensor tensor = tensor_convert(arena, tensors.items[i].tensor, DTYPE_F32);
-    hash_bytes(tensor.data, tensor_bytes(tensor));
+    Tensor tensor;
+    if (named_tensor_load(&tensors.items[i], arena, &diags, &tensor)) {
+      tensor = tensor_convert(arena, tensor, DTYPE_F32);
+      hash_bytes(tensor.data, tensor_bytes(tensor));
+    }
   }
   Text messages = text_new(arena);
   diags_render(&diags, false, &messages);

@@ -88,7 +88,7 @@ static const Case bad_headers[] = {
     {"{" ENTRY("w", "F32", "[3]", "[0,8]") "}", "f32[3] takes 12 bytes"},
     {"{" ENTRY("w", "F32", "[-2]", "[0,8]") "}", "shape must be a list of sizes"},
     {"{" ENTRY("w", "F32", "[2]", "[8,0]") "}", "not a range"},
-    {"{" ENTRY("w", "F8_E4M3", "[8]", "[0,8]") "}", "F8_E4M3"},
+    {"{" ENTRY("w", "F8_E4M3", "[4]", "[0,8]") "}", "f8[4] takes 4 bytes"},
     {"{" ENTRY("w", "F32", "[1]", "[0,4]") "}", "4 bytes at the end"},
     {"{" ENTRY("v", "F32", "[2]", "[0,8]") "," ENTRY("w", "F32", "[1]", "[4,8]") "}",
      "does not start where"},

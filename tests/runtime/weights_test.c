@@ -49,7 +49,7 @@ static void checkpoint_is_matched(void **state) {
   for (int i = 0; row->tensors[i]; i++) {
     float *data = NEW_ARRAY(arena, float, 2);
     data[0] = (float)i + 1;
-    list_push(arena, &tensors, (NamedTensor){row->tensors[i], {pair, data}});
+    list_push(arena, &tensors, (NamedTensor){.name = row->tensors[i], .tensor = {pair, data}});
   }
   const char *path = test_path("w.safetensors");
   Diags *diags = test_diags();

@@ -234,7 +234,7 @@ static const BytesCase foreign_files[] = {
     {"model.pkl", BYTES("\x80\x04\x95\x10"), "pickle"},
     {"model.h5", BYTES("\x89HDF\r\n\x1a\n"), "tf2onnx"},
     {"model.tflite", BYTES("\x1c\0\0\0TFL3"), "TensorFlow Lite"},
-    {"model.gguf", BYTES("GGUF\3\0\0\0"), "config.json"},
+
     {"model.net", BYTES("<!DOCTYPE html>"), "a web page"},
     {"model.onnx.gz", BYTES("\x1f\x8b\x08\x08\x12"), "unpack it"},
 };

@@ -1,0 +1,197 @@
+#include "formats/gguf/architecture.h"
+
+#include "formats/yaml.h"
+#include "support/embedded.h"
+
+#include <math.h>
+
+enum { TABLE_DEPTH = 16, MOST_VALUES = 4096 };
+
+static const Tree *fail(Architecture *a, const char *message) {
+  a->failed = a->failed || !diag_fail(a->diags, a->place, "%s", message);
+  return NULL;
+}
+
+static bool is_number(const Tree *value) {
+  return value && (value->kind == TREE_INTEGER || value->kind == TREE_REAL);
+}
+
+static double number_of(const Tree *value) {
+  return value->kind == TREE_REAL ? value->real : (double)value->integer;
+}
+
+static const Tree *number_tree(Arena *arena, double number) {
+  Tree *holder = tree_new(arena);
+  if (fabs(number) < 0x1p53 && number == floor(number)) {
+    tree_add_integer(holder, "", (Wide)number);
+  } else {
+    tree_add_real(holder, "", number);
+  }
+  return holder->first;
+}
+
+static const Tree *evaluate_first(Architecture *a, const Tree *call) {
+  const Tree *first = NULL;
+  for (const Tree *item = call->first->first; item && !first; item = item->next) {
+    first = architecture_evaluate(a, item);
+  }
+  return first;
+}
+
+static const Tree *evaluate_same(Architecture *a, const Tree *call) {
+  const Tree *first = evaluate_first(a, call);
+  for (const Tree *item = call->first->first; item; item = item->next) {
+    const Tree *other = architecture_evaluate(a, item);
+    if (other && !string_equal(tree_text(a->arena, other), tree_text(a->arena, first))) {
+      return fail(a, string_format(a->arena,
+                                   "netc needs %s and %s to be equal, but they are %s and %s",
+                                   first->key, other->key, tree_text(a->arena, first),
+                                   tree_text(a->arena, other)));
+    }
+  }
+  return first;
+}
+
+static const Tree *evaluate_ratio(Architecture *a, const Tree *call) {
+  const Tree *above = architecture_evaluate(a, call->first->first);
+  const Tree *below = architecture_evaluate(a, call->first->last);
+  return is_number(above) && is_number(below) && number_of(below) != 0
+             ? number_tree(a->arena, number_of(above) / number_of(below))
+             : NULL;
+}
+
+static const Tree *evaluate_if(Architecture *a, const Tree *call) {
+  const Tree *condition = architecture_evaluate(a, call->first);
+  bool holds = is_number(condition)
+                   ? number_of(condition) != 0
+                   : condition && (condition->kind != TREE_BOOL || condition->truth);
+  return architecture_evaluate(a, tree_get(call, holds ? "then" : "else"));
+}
+
+static const Tree *evaluate_match(Architecture *a, const Tree *call) {
+  const Tree *subject = architecture_evaluate(a, call->first);
+  const char *text = tree_text(a->arena, subject);
+  const Tree *chosen = tree_get(tree_get(call, "cases"), text);
+  chosen = chosen ? chosen : tree_get(call, "else");
+  if (subject && !chosen) {
+    return fail(a, string_format(a->arena, "netc does not know the %s '%s'", subject->key,
+                                 string_head(a->arena, text, 40)));
+  }
+  return architecture_evaluate(a, chosen);
+}
+
+static const Tree *evaluate_rows(Architecture *a, const Tree *call) {
+  const Tensor *tensor = map_get(&a->tensors, call->first->string);
+  return tensor && tensor->type.shape.rank > 0
+             ? number_tree(a->arena, (double)shape_extent(tensor->type.shape, 0))
+             : NULL;
+}
+
+static const Tree *evaluate_values(Architecture *a, const Tree *call) {
+  const Tensor *tensor = map_get(&a->tensors, call->first->string);
+  if (!tensor) {
+    return NULL;
+  }
+  int64_t count = shape_element_count(tensor->type.shape);
+  if (tensor->type.format || count > MOST_VALUES) {
+    return fail(a, string_format(a->arena, "the tensor '%s' must be a short list of plain numbers",
+                                 call->first->string));
+  }
+  Tree *list = tree_add_list(tree_new(a->arena), "");
+  for (int64_t i = 0; i < count; i++) {
+    tree_add_real(list, NULL, element_as_real(tensor->type.dtype, tensor->data, i));
+  }
+  return list;
+}
+
+static const struct {
+  const char *name;
+  const Tree *(*evaluate)(Architecture *a, const Tree *call);
+} operators[] = {
+    {"$first", evaluate_first},   {"$same", evaluate_same},   {"$ratio", evaluate_ratio},
+    {"$if", evaluate_if},         {"$match", evaluate_match}, {"$rows", evaluate_rows},
+    {"$values", evaluate_values},
+};
+
+const Tree *architecture_evaluate(Architecture *a, const Tree *expression) {
+  if (!expression || expression->kind == TREE_NULL) {
+    return NULL;
+  }
+  if (expression->kind == TREE_STRING && expression->string[0] == '$') {
+    map_put(a->arena, &a->keys_read, expression->string + 1, expression);
+    return map_get(&a->keys, expression->string + 1);
+  }
+  if (expression->kind != TREE_MAP || !expression->first) {
+    return expression;
+  }
+  for (int i = 0; i < COUNT_OF(operators); i++) {
+    if (string_equal(expression->first->key, operators[i].name)) {
+      return operators[i].evaluate(a, expression);
+    }
+  }
+  Tree *map = tree_new(a->arena);
+  for (const Tree *item = expression->first; item; item = item->next) {
+    const Tree *value = architecture_evaluate(a, item);
+    if (value) {
+      tree_add_shared(map, item->key, value);
+    }
+  }
+  return map;
+}
+
+static void index_file(Architecture *a) {
+  const char *prefix = string_format(a->arena, "%s.", a->name);
+  for (const Tree *key = a->gguf->metadata->first; key; key = key->next) {
+    if (string_starts_with(key->key, prefix)) {
+      map_put(a->arena, &a->keys, key->key + strlen(prefix), key);
+    }
+  }
+  const TensorList *tensors = &a->gguf->tensors;
+  for (int i = 0; i < tensors->count; i++) {
+    map_put(a->arena, &a->tensors, tensors->items[i].name, &tensors->items[i].tensor);
+  }
+}
+
+static bool fail_unknown(const Architecture *a, const Tree *architectures) {
+  StringList names = {0};
+  for (const Tree *entry = tree_first(architectures); entry; entry = entry->next) {
+    list_push(a->arena, &names, entry->key);
+  }
+  if (!*a->name) {
+    return diag_fail(a->diags, a->place, "it has no general.architecture, so it is no model");
+  }
+  Diagnostic *error = diag_error(
+      a->diags, a->place, "the GGUF architecture '%s' is not supported; these are: %s",
+      string_head(a->arena, a->name, 40), string_join(a->arena, names.items, names.count, ", "));
+  diag_hint(error, "give netc the config.json of the model that it was made from");
+  return false;
+}
+
+static const Tree *entry_named(const Tree *table, const char *name) {
+  const Tree *entry = tree_get(tree_get(table, "shared"), name);
+  return entry ? entry : tree_get(tree_get(table, "architectures"), name);
+}
+
+bool architecture_find(Arena *arena, const Gguf *gguf, Diags *diags, Architecture *a) {
+  *a = (Architecture){.arena = arena,
+                      .diags = diags,
+                      .gguf = gguf,
+                      .place = span_of_file(diags->arena, gguf->path),
+                      .name = tree_get_string(gguf->metadata, "general.architecture")};
+  const EmbeddedFile *file = embedded_file("gguf.yaml");
+  Source *source = NEW(diags->arena, Source);
+  *source = (Source){file->path, file->text, file->length};
+  const Tree *table = yaml_read(arena, diags, source, TABLE_DEPTH);
+  const Tree *architectures = tree_get(table, "architectures");
+  const Tree *entry = tree_get(architectures, a->name);
+  if (!entry) {
+    return fail_unknown(a, architectures);
+  }
+  index_file(a);
+  const Tree *instead = architecture_evaluate(a, tree_get(entry, "instead"));
+  for (entry = instead ? entry_named(table, instead->string) : entry; entry;
+       entry = entry_named(table, tree_get_string(entry, "like"))) {
+    list_push(arena, &a->entries, entry);
+  }
+  return !a->failed;
+}

@@ -1,0 +1,258 @@
+// Wrappers put a prefix on every name (`module.`, `transformer.`), on either side. Each way in
+// which a name on one side ends in a name on the other votes for a prefix, and the most votes win.
+#include "formats/matching.h"
+
+#include "formats/packed.h"
+#include "ir/sources.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+  const char *prefix;
+  bool in_model; // Else the checkpoint's names have it.
+  int votes;
+} Prefix;
+
+typedef struct {
+  Arena *arena;
+  const TensorList *all;
+  bool *used;                   // By the place in `all`.
+  Map tensors, packed, weights; // By name.
+  Map prefixes[2];              // By `in_model`.
+  Prefix best;
+} Matcher;
+
+// Early BERT checkpoints have TensorFlow's names for a norm's weights.
+static const char *modern_name(Arena *arena, const char *name) {
+  const char *dot = strrchr(name, '.');
+  bool gamma = dot && string_equal(dot, ".gamma");
+  if (!gamma && !(dot && string_equal(dot, ".beta"))) {
+    return name;
+  }
+  return string_format(arena, "%.*s.%s", (int)(dot - name), name, gamma ? "weight" : "bias");
+}
+
+static void vote(Matcher *m, const char *name, const Map *others, bool in_model) {
+  enum { LONGEST_PREFIX = 256 };
+  for (const char *rest = name; rest && rest - name < LONGEST_PREFIX;
+       rest = strchr(rest, '.') ? strchr(rest, '.') + 1 : NULL) {
+    if (!map_get(others, rest)) {
+      continue;
+    }
+    const char *text = string_copy(m->arena, name, (size_t)(rest - name));
+    Prefix *prefix = map_get(&m->prefixes[in_model], text);
+    if (!prefix) {
+      prefix = COPY_ARRAY(m->arena, Prefix, (&(Prefix){text, in_model, 0}), 1);
+      map_put(m->arena, &m->prefixes[in_model], text, prefix);
+    }
+    prefix->votes++;
+    if (prefix->votes > m->best.votes || (prefix->votes == m->best.votes && !*text)) {
+      m->best = *prefix;
+    }
+  }
+}
+
+static Matcher matcher_new(Arena *arena, const Graph *model, const TensorList *tensors) {
+  Matcher m = {.arena = arena,
+               .all = tensors,
+               .used = NEW_ARRAY(arena, bool, tensors->count),
+               .packed = packed_weights(arena, tensors),
+               .best = {.prefix = ""}};
+  for (int i = 0; i < tensors->count; i++) {
+    map_put(arena, &m.tensors, modern_name(arena, tensors->items[i].name), &tensors->items[i]);
+  }
+  for (int i = 0; i < tensors->count; i++) {
+    map_put(arena, &m.tensors, tensors->items[i].name, &tensors->items[i]);
+  }
+  for (int i = 0; i < model->weights.count; i++) {
+    const Weight *weight = value_weight(model->weights.items[i]);
+    map_put(arena, &m.weights, weight->name, weight);
+    for (int a = 0; a < weight->aliases.count; a++) {
+      map_put(arena, &m.weights, weight->aliases.items[a], weight);
+    }
+    vote(&m, weight->name, &m.tensors, true);
+  }
+  for (int i = 0; i < tensors->count; i++) {
+    vote(&m, modern_name(arena, tensors->items[i].name), &m.weights, false);
+  }
+  return m;
+}
+
+// A head often stands outside the wrapper, so the bare name is tried too.
+static const void *find_by_name(const Matcher *m, const Map *map, const char *name) {
+  const char *prefix = m->best.prefix;
+  const void *found = NULL;
+  if (*prefix && !m->best.in_model) {
+    found = map_get(map, string_format(m->arena, "%s%s", prefix, name));
+  } else if (*prefix && string_starts_with(name, prefix)) {
+    found = map_get(map, name + strlen(prefix));
+  }
+  return found ? found : map_get(map, name);
+}
+
+static void mark_used(const Matcher *m, const NamedTensor *named) {
+  if (named->translation) {
+    mark_used(m, map_get(&m->tensors, named->translation->stored_name));
+    if (named->translation->odd_name) {
+      mark_used(m, map_get(&m->tensors, named->translation->odd_name));
+    }
+  } else {
+    m->used[named - m->all->items] = true;
+  }
+}
+
+// What a checkpoint has under a name.
+typedef struct {
+  const NamedTensor *plain;
+  const Packed *packed;
+  int64_t slice; // The position on its first axis that holds the weight, or -1 for all of it.
+} Held;
+
+static bool find_held(const Matcher *m, const char *name, int64_t slice, Held *held) {
+  const Packed *packed = m->packed.count > 0 ? find_by_name(m, &m->packed, name) : NULL;
+  packed = packed && packed->elements ? packed : NULL;
+  const NamedTensor *plain = find_by_name(m, &m->tensors, name);
+  plain = plain || !packed ? plain : packed->elements;
+  Shape shape = plain ? plain->tensor.type.shape : (Shape){0};
+  if (!plain || (slice >= 0 && (shape.rank < 2 || slice >= shape_extent(shape, 0)))) {
+    return false;
+  }
+  mark_used(m, plain);
+  *held = held->plain ? *held : (Held){plain, packed, slice};
+  return true;
+}
+
+// A checkpoint may stack the experts of a mixture: A.7.B is then the slice 7 of A.B.
+static void find_in_stack(const Matcher *m, const char *name, Held *held) {
+  for (const char *dot = strchr(name, '.'); dot && !held->plain; dot = strchr(dot + 1, '.')) {
+    const char *rest = dot + 1 + strspn(dot + 1, "0123456789");
+    if (rest > dot + 1 && *rest == '.') {
+      find_held(m, string_format(m->arena, "%.*s%s", (int)(dot - name), name, rest),
+                strtoll(dot + 1, NULL, 10), held);
+    }
+  }
+}
+
+// Marks as used each tensor that stands under one of the weight's names, and gives the first.
+static Held find_weight(const Matcher *m, const Weight *weight) {
+  Held held = {0};
+  for (int a = -1; a < weight->aliases.count; a++) {
+    find_held(m, a < 0 ? weight->name : weight->aliases.items[a], -1, &held);
+  }
+  if (weight->of_expert) {
+    find_in_stack(m, weight->name, &held);
+  }
+  return held;
+}
+
+static NamedTensor held_tensor(Held held) {
+  NamedTensor named = *held.plain;
+  Type *type = &named.tensor.type;
+  if (held.slice >= 0 && !type_format(*type)->tensor_bytes) {
+    type->shape = shape_range(type->shape, 1, type->shape.rank);
+    named.tensor.data =
+        (const char *)named.tensor.data + (size_t)held.slice * tensor_bytes(named.tensor);
+  }
+  return named;
+}
+
+// Whether the checkpoint holds a weight of that type, and as which tensor.
+static bool fits(const Matcher *m, Held held, const Value *value, NamedTensor *named) {
+  *named = held_tensor(held);
+  Type given = named->tensor.type, wanted = value->type;
+  bool is_float = dtype_is_float(wanted.dtype);
+  bool is_alike = shape_equal(given.shape, wanted.shape) &&
+                  dtype_is_float(given.dtype) == is_float && type_format(given)->bits > 0;
+  // Quantised numbers mean nothing without their scales.
+  if (is_alike && (given.dtype != DTYPE_F8 || wanted.dtype == DTYPE_F8)) {
+    return true;
+  }
+  const StorageFormat *declared = value_weight(value)->format;
+  if (is_float && held.packed) {
+    for (int i = 0; i < held.packed->parts.count; i++) {
+      mark_used(m, held.packed->parts.items[i]);
+    }
+    return packed_type(m->arena, held.packed, held.slice >= 0, declared, wanted,
+                       &named->tensor.type);
+  }
+  // Its scales may stand under a name that netc does not know, so it is not decoded.
+  static const StorageFormat unscaled = {.name = "f8", .kind = KIND_FLOAT, .bits = 8};
+  named->tensor.type.format = &unscaled;
+  return is_alike;
+}
+
+static const char *describe_fault(Arena *arena, Held held, const Value *value, Span file) {
+  const Weight *weight = value_weight(value);
+  const char *wanted = type_text(arena, value->type);
+  if (!held.plain) {
+    return string_format(arena, "%s: missing; the model needs %s", weight->name, wanted);
+  }
+  NamedTensor found = held_tensor(held);
+  bool is_elsewhere = found.file && file.source && !string_equal(found.file, file.source->path);
+  const char *stored = found.translation ? found.translation->stored_name
+                       : held.packed     ? found.name
+                                         : NULL;
+  return string_format(
+      arena, "%s: %s has %s%s%s, but the model needs %s%s", weight->name,
+      is_elsewhere ? found.file : "the file", type_format(found.tensor.type)->name,
+      shape_text(arena, found.tensor.type.shape),
+      stored ? string_format(arena, " as %s", stored) : "", wanted,
+      held.packed && weight->format ? string_format(arena, " in %s", weight->format->name) : "");
+}
+
+static void note_unused(const Matcher *m, Span file, Diags *diags) {
+  enum { SHOWN = 3 };
+  StringList names = {0};
+  for (int i = 0; i < m->all->count; i++) {
+    const NamedTensor *named = &m->all->items[i];
+    // PyTorch's batch norm saves a counter that is no weight.
+    if (!m->used[i] && !named->translation &&
+        !string_ends_with(named->name, "num_batches_tracked")) {
+      list_push(diags->arena, &names, named->name);
+    }
+  }
+  if (names.count > 0) {
+    diag_note(
+        diags, file, "%d unused tensor%s: %s%s", names.count, names.count > 1 ? "s" : "",
+        string_join(diags->arena, names.items, names.count < SHOWN ? names.count : SHOWN, ", "),
+        names.count > SHOWN ? ", …" : "");
+  }
+}
+
+bool checkpoint_match(Arena *arena, const Graph *model, const TensorList *tensors, Span file,
+                      Map *matched, Diags *diags) {
+  Matcher m = matcher_new(arena, model, tensors);
+  StringList faults = {0};
+  int kept = 0;
+  for (int i = 0; i < model->weights.count; i++) {
+    const Value *value = model->weights.items[i];
+    const Weight *weight = value_weight(value);
+    Held held = find_weight(&m, weight);
+    bool is_state = weight->role != ROLE_PARAMETER && weight->role != ROLE_BUFFER;
+    NamedTensor named;
+    if (!held.plain && (is_state || (weight->load && m.best.votes > 0))) {
+      kept += !is_state;
+    } else if (held.plain && fits(&m, held, value, &named)) {
+      map_put(arena, matched, weight->name, COPY_ARRAY(arena, NamedTensor, &named, 1));
+    } else {
+      list_push(arena, &faults, describe_fault(arena, held, value, file));
+    }
+  }
+  if (faults.count > 0) {
+    diag_error(diags, file, "%d weight%s not fit the model:\n%s", faults.count,
+               faults.count > 1 ? "s do" : " does",
+               string_join(arena, faults.items, faults.count, "\n"));
+  }
+  if (*m.best.prefix) {
+    diag_note(diags, file,
+              m.best.in_model ? "its names lack the model's prefix '%s'"
+                              : "its names have the prefix '%s'",
+              m.best.prefix);
+  }
+  if (kept > 0) {
+    diag_note(diags, file, "it lacks %d of the weights, which keep the model file's values", kept);
+  }
+  note_unused(&m, file, diags);
+  return faults.count == 0;
+}

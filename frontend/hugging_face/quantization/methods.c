@@ -1,0 +1,218 @@
+// One function for each library that writes a quantization_config. The schemes are those of the
+// checkpoints that it saves.
+#include "frontend/hugging_face/quantization/keys.h"
+
+#include <strings.h>
+
+static const Scheme f8_by_tensor = {"f8", KIND_FLOAT, 8, .scale_bits = 32};
+static const Scheme f8_by_row = {"f8", KIND_FLOAT, 8, .tile_rows = 1, .scale_bits = 32};
+static const Scheme f8_by_tile = {
+    "f8", KIND_FLOAT, 8, .tile_rows = 128, .tile_columns = 128, .scale_bits = 32};
+static const Scheme mxfp8 = {"mxfp8",        KIND_FLOAT,         8,
+                             .tile_rows = 1, .tile_columns = 32, .scale_bits = 8};
+static const Scheme mxfp4 = {"mxfp4",        KIND_FLOAT,         4,
+                             .tile_rows = 1, .tile_columns = 32, .scale_bits = 8};
+static const Scheme nvfp4 = {
+    "nvfp4",         KIND_FLOAT,          4, .tile_rows = 1, .tile_columns = 16,
+    .scale_bits = 8, .scales_per_f32 = -1};
+
+static Scheme *copy_scheme(const Quantization *q, const Scheme *scheme) {
+  return COPY_ARRAY(q->arena, Scheme, scheme, 1);
+}
+
+// transformers spares the output layer, unless it is given a list to take the place of that rule.
+static bool read_skipped(Quantization *q, const Tree *config, const char *key) {
+  q->spares_head = !key_value(config, key);
+  return read_exceptions(q, config, key, NAMES_OF_TRANSFORMERS);
+}
+
+// Null after an error.
+static const Scheme *read_modelopt_scheme(const Quantization *q, const Tree *map) {
+  static const Scheme *const schemes[] = {&f8_by_tensor, &f8_by_row, &f8_by_tile, &mxfp8,
+                                          &mxfp4,        &nvfp4,     &nvfp4};
+  int choice = key_choice(q, map, "quant_algo",
+                          WORDS("FP8", "FP8_PER_CHANNEL_PER_TOKEN", "FP8_PB_WO", "MXFP8", "MXFP4",
+                                "NVFP4", "W4A16_NVFP4"));
+  if (choice < 0) {
+    return NULL;
+  }
+  Scheme scheme = *schemes[choice];
+  if (scheme.scale_bits == 8 && !key_group(q, map, "group_size", &scheme)) {
+    return NULL;
+  }
+  return scheme.tile_columns == schemes[choice]->tile_columns ? schemes[choice]
+                                                              : copy_scheme(q, &scheme);
+}
+
+static bool read_modelopt_layers(Quantization *q, const Tree *config) {
+  const Tree *layers = key_value(config, "quantized_layers");
+  bool ok = !layers || layers->kind == TREE_MAP || fail_key(q, layers, "a map");
+  for (const Tree *layer = tree_first(layers); ok && layer; layer = layer->next) {
+    if (!key_value(layer, "quant_algo")) {
+      return fail_key(q, layer, "a map with a \"quant_algo\"");
+    }
+    const Scheme *scheme = read_modelopt_scheme(q, layer);
+    ok = scheme && add_name(q, &q->targets, NAMES_OF_MODELOPT, layer->key, scheme);
+  }
+  return ok;
+}
+
+static bool read_modelopt(Quantization *q, const Tree *config) {
+  if (string_equal(tree_get_string(config, "quant_algo"), "MIXED_PRECISION")) {
+    if (!key_is_set(config, "quantized_layers")) {
+      return fail_key(q, key_value(config, "quant_algo"),
+                      "one format if there are no \"quantized_layers\"");
+    }
+  } else if (key_value(config, "quant_algo")) {
+    q->linear = read_modelopt_scheme(q, config);
+    if (!q->linear) {
+      return false;
+    }
+  } else if (!refuse_if_set(q, config, "config_groups")) {
+    return false;
+  }
+  return read_modelopt_layers(q, config) &&
+         read_exceptions(q, config, "ignore", NAMES_OF_MODELOPT) &&
+         read_exceptions(q, config, "exclude_modules", NAMES_OF_MODELOPT);
+}
+
+static bool read_fp8(Quantization *q, const Tree *config) {
+  // transformers takes tiles if the key is absent, and one scale for the tensor if it is null.
+  Scheme *scheme =
+      copy_scheme(q, tree_get(config, "weight_block_size") ? &f8_by_tensor : &f8_by_tile);
+  int scales = key_choice(q, config, "scale_fmt", WORDS("float", "ue8m0"));
+  if (scales < 0 || !key_tile(q, config, "weight_block_size", scheme)) {
+    return false;
+  }
+  scheme->scale_bits = scales == 1 && scheme->tile_rows ? 8 : 32;
+  q->linear = scheme;
+  int experts = key_choice(q, key_value(config, "expert_dtype") ? config : q->root, "expert_dtype",
+                           WORDS("fp8", "fp4"));
+  q->experts = experts == 1 ? &mxfp4 : NULL;
+  // ModelOpt may have quantised some layers of such a model again.
+  return experts >= 0 && refuse_if_set(q, config, "modules_to_convert") &&
+         read_skipped(q, config, "modules_to_not_convert") &&
+         read_exceptions(q, config, "ignored_layers", NAMES_OF_TRANSFORMERS) &&
+         read_modelopt_layers(q, config);
+}
+
+static bool read_fbgemm(Quantization *q, const Tree *config) {
+  q->linear = &f8_by_row;
+  return read_skipped(q, config, "modules_to_not_convert");
+}
+
+static bool read_mxfp4(Quantization *q, const Tree *config) {
+  q->experts = &mxfp4;
+  return read_skipped(q, config, "modules_to_not_convert");
+}
+
+static const Scheme grouped_integers = {
+    .bits = 4, .word_bits = 32, .tile_rows = 1, .tile_columns = 128, .scale_bits = 16};
+
+// Its checkpoints hold zero points and group indices even where these are all alike.
+static bool read_gptq(Quantization *q, const Tree *config) {
+  Scheme *scheme = copy_scheme(q, &grouped_integers);
+  bool takes_head = false;
+  if (!key_bits(q, config, "bits", &scheme->bits) || !key_group(q, config, "group_size", scheme) ||
+      !key_flag(q, config, "lm_head", &takes_head) || !refuse_if_set(q, config, "dynamic") ||
+      key_choice(q, config, "checkpoint_format", WORDS("gptq", "gptq_v2")) < 0) {
+    return false;
+  }
+  name_integers(q, scheme, true);
+  scheme->zero_point_bits = scheme->bits;
+  scheme->has_group_index = true;
+  const Tree *chosen = key_value(config, "modules_in_block_to_quantize");
+  q->linear = chosen ? NULL : scheme;
+  q->only_decoder_layers = q->takes_transposed = true;
+  bool ok = (!takes_head || add_name(q, &q->targets, NAMES_OF_TRANSFORMERS, "lm_head", scheme)) &&
+            (!chosen || chosen->kind == TREE_LIST || fail_key(q, chosen, "lists of names"));
+  for (const Tree *list = tree_first(chosen); ok && list; list = list->next) {
+    ok = list->kind == TREE_LIST || fail_key(q, chosen, "lists of names");
+    for (const Tree *item = tree_first(list); ok && item; item = item->next) {
+      ok = item->kind == TREE_STRING
+               ? add_name(q, &q->targets, NAMES_OF_TRANSFORMERS, item->string, scheme)
+               : fail_key(q, chosen, "lists of names");
+    }
+  }
+  return ok;
+}
+
+static bool read_awq(Quantization *q, const Tree *config) {
+  Scheme *scheme = copy_scheme(q, &grouped_integers);
+  bool has_zero_point = true;
+  if (!key_bits(q, config, "w_bit", &scheme->bits) || !key_bits(q, config, "bits", &scheme->bits) ||
+      !key_group(q, config, "q_group_size", scheme) ||
+      !key_group(q, config, "group_size", scheme) ||
+      !key_flag(q, config, "zero_point", &has_zero_point) ||
+      key_choice(q, config, key_value(config, "version") ? "version" : "format", WORDS("gemm")) <
+          0) {
+    return false;
+  }
+  name_integers(q, scheme, has_zero_point);
+  scheme->zero_point_bits = has_zero_point ? scheme->bits : 0;
+  q->linear = scheme;
+  q->spares_head = true;
+  return read_exceptions(q, config, "modules_to_not_convert", NAMES_OF_TRANSFORMERS);
+}
+
+static bool read_bitsandbytes(Quantization *q, const Tree *config) {
+  static const Scheme int8 = {"i8", KIND_SIGNED, 8, .tile_rows = 1, .scale_bits = 32};
+  static const Scheme four = {"fp4",           KIND_FLOAT,      4, .tile_columns = 64,
+                              .is_flat = true, .scale_bits = 32};
+  bool in_8 = key_is_set(config, "load_in_8bit") || key_is_set(config, "_load_in_8bit");
+  bool in_4 = key_is_set(config, "load_in_4bit") || key_is_set(config, "_load_in_4bit");
+  bool is_nested = false;
+  int type = key_choice(q, config, "bnb_4bit_quant_type", WORDS("fp4", "nf4"));
+  if (type < 0 || !key_flag(q, config, "bnb_4bit_use_double_quant", &is_nested) ||
+      (in_8 && !refuse_if_set(q, config, "llm_int8_has_fp16_weight"))) {
+    return false;
+  }
+  if (in_4 == in_8) {
+    return diag_fail(q->diags, q->place,
+                     "bitsandbytes needs one of \"load_in_4bit\" and \"load_in_8bit\"");
+  }
+  Scheme *scheme = copy_scheme(q, in_8 ? &int8 : &four);
+  if (in_4) {
+    scheme->name = type == 1 ? "nf4" : "fp4";
+    scheme->scale_bits = is_nested ? 8 : 32;
+    scheme->scales_per_f32 = is_nested ? 256 : 0;
+  }
+  q->linear = scheme;
+  q->takes_transposed = true;
+  return read_skipped(q, config, "llm_int8_skip_modules");
+}
+
+static const struct {
+  const char *name;
+  bool (*read)(Quantization *q, const Tree *config);
+  const char *telling_key; // Older files have no "quant_method". May be null.
+} methods[] = {
+    {"awq", read_awq, NULL},
+    {"bitsandbytes", read_bitsandbytes, "load_in_8bit"},
+    {"compressed-tensors", read_compressed_tensors, NULL},
+    {"fbgemm_fp8", read_fbgemm, NULL},
+    {"fp8", read_fp8, NULL},
+    {"gptq", read_gptq, NULL},
+    {"modelopt", read_modelopt, "quant_algo"},
+    {"mxfp4", read_mxfp4, NULL},
+};
+
+bool quantization_read(Quantization *q, const Tree *config) {
+  q->scales_cache =
+      key_is_set(config, "kv_cache_scheme") || key_is_set(config, "kv_cache_quant_algo");
+  const char *name = tree_get_string(config, "quant_method");
+  const char *names[COUNT_OF(methods)];
+  for (int i = 0; i < COUNT_OF(methods); i++) {
+    names[i] = methods[i].name;
+    if (*name ? strcasecmp(name, names[i]) == 0
+              : methods[i].telling_key && tree_get(config, methods[i].telling_key)) {
+      return methods[i].read(q, config);
+    }
+  }
+  Diagnostic *error = diag_error(
+      q->diags, q->place, "the \"quant_method\" must be one of %s, not '%s'",
+      string_join(q->arena, names, COUNT_OF(names), ", "), string_head(q->arena, name, 60));
+  diag_hint(error,
+            "remove \"quantization_config\" from a copy, and size the weights with --weight-dtype");
+  return false;
+}

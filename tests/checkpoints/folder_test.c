@@ -1,0 +1,145 @@
+// data/llama/ was saved by transformers, in bf16: see make.py there.
+#include "tests/harness.h"
+
+#include "formats/tensor_file.h"
+#include "tests/checkpoints/outputs.h"
+
+#include <stdlib.h>
+
+// Two tables of 8 * 16; q and o of 16 * 17, k and v of 8 * 17; an MLP of 3 * 4 * 16; three norms.
+enum { PARAMS = 2 * 128 + 2 * 272 + 2 * 136 + 192 + 3 * 16 };
+
+static const char *in(const char *folder, const char *name) {
+  return string_format(test_arena(), "%s/%s", folder, name);
+}
+
+static void copy_into(const char *folder, const char *name) {
+  Bytes bytes = data_file(name);
+  test_write_bytes(in(folder, strrchr(in("", name), '/') + 1), bytes.data, bytes.size);
+}
+
+static TensorList saved_tensors(void) {
+  TensorList tensors = {0};
+  assert_true(checkpoint_read(test_arena(), DATA "llama", &tensors, test_diags(), test_limits()));
+  return tensors;
+}
+
+static void save(const char *folder, const char *name, TensorList tensors) {
+  copy_into(folder, "llama/config.json");
+  assert_true(safetensors_write(test_arena(), test_path(in(folder, name)), &tensors, test_diags()));
+}
+
+static void check_bytes(const char *arguments, int expected) {
+  assert_string_equal(total_of(arguments, "weight_bytes"), wide_text(test_arena(), expected));
+}
+
+static void a_folder_runs_with_its_weights(void **state) {
+  (void)state;
+  check_bytes(DATA "llama", 2 * PARAMS);
+  check_bytes(DATA "llama/ --dtype f32", 4 * PARAMS);
+  check_logits(DATA "llama", "llama");
+  check_logits(DATA "llama/config.json --weights " DATA "llama", "llama");
+}
+
+static void headers_overrule_the_configuration(void **state) {
+  (void)state;
+  TensorList tensors = saved_tensors();
+  assert_string_equal(tensors.items[0].name, "lm_head.weight");
+  tensors.items[0].tensor = tensor_convert(test_arena(), tensors.items[0].tensor, DTYPE_F32);
+  save("mixed", "model.safetensors", tensors);
+  check_bytes(test_path("mixed"), 2 * PARAMS + 2 * 128);
+
+  tensors.items[0].tensor = tensor_convert(test_arena(), tensors.items[0].tensor, DTYPE_F8);
+  save("mixed", "model.safetensors", tensors);
+  check_bytes(test_path("mixed"), 2 * PARAMS - 128);
+  check_refused(string_format(test_arena(), "--run %s", test_path("mixed")),
+                "f8, but cannot decode it");
+}
+
+static void shards_count_unless_the_index_is_stale(void **state) {
+  (void)state;
+  TensorList tensors = saved_tensors();
+  save("shards", "a.safetensors", (TensorList){tensors.items, 1, 1});
+  test_write("shards/model.safetensors.index.json",
+             "{\"weight_map\": {\"lm_head.weight\": \"a.safetensors\", \"model.norm.weight\": "
+             "\"b.safetensors\"}}");
+  check_refused(test_path("shards"), "b.safetensors: error: tensor 'model.norm.weight'");
+
+  save("shards", "b.safetensors", (TensorList){tensors.items + 1, tensors.count - 1, 0});
+  check_bytes(test_path("shards"), 2 * PARAMS);
+  check_logits(test_path("shards"), "llama");
+
+  Tensor head = tensors.items[0].tensor;
+  tensors.items[0].tensor.type.shape = SHAPE(size_of(4), size_of(16));
+  save("shards", "a.safetensors", (TensorList){tensors.items, 1, 1});
+  check_refused(test_path("shards"), "shards/a.safetensors has bf16[4, 16], but the model needs");
+
+  tensors.items[0].tensor = head;
+  save("shards", "model.safetensors", tensors);
+  check_logits(test_path("shards"), "llama");
+  check_logits(
+      string_format(test_arena(), DATA "llama/config.json --weights %s", test_path("shards")),
+      "llama");
+}
+
+static void an_unused_tensor_may_have_any_type(void **state) {
+  (void)state;
+  TensorList tensors = saved_tensors();
+  list_push(test_arena(), &tensors,
+            (NamedTensor){.name = "extra",
+                          .tensor = {type_of(DTYPE_F64, SHAPE(size_of(1))), "12345678"}});
+  save("extra", "model.safetensors", tensors);
+  Bytes bytes;
+  assert_true(file_map(test_arena(), test_diags(), test_path("extra/model.safetensors"), &bytes));
+  char *copy = COPY_ARRAY(test_arena(), char, bytes.data, bytes.size);
+  *(char *)memmem(copy, bytes.size, "F64", 3) = 'C';
+  test_write_bytes("extra/model.safetensors", copy, bytes.size);
+  check_bytes(test_path("extra"), 2 * PARAMS);
+  check_logits(test_path("extra"), "llama");
+}
+
+static void a_folder_may_hold_less(void **state) {
+  (void)state;
+  test_write("other/notes.txt", "");
+  check_refused(test_path("other"), "holds no config.json and no GGUF file");
+  copy_into("other", "llama/config.json");
+  assert_contains(run_netc_ok(NULL, "%s", test_path("other")).messages, "config.json alone");
+  check_refused(string_format(test_arena(), "--run " DATA "llama --weights %s", test_path("other")),
+                "holds no model.safetensors");
+  copy_into("other", "mixtral.gguf");
+  check_logits(test_path("other"), "mixtral");
+  copy_into("other", "gpt2.gguf");
+  check_refused(test_path("other"), "2 GGUF models, so name one");
+}
+
+static void a_name_is_found_in_the_cache(void **state) {
+  (void)state;
+  unsetenv("HF_HUB_CACHE");
+  unsetenv("HUGGINGFACE_HUB_CACHE");
+  setenv("HF_HOME", test_path("home"), 1);
+  check_refused("owner/tiny-0.1B", "hf download owner/tiny-0.1B");
+  check_refused("--run " DATA "llama --weights owner/tiny-0.1B", "hf download owner/tiny-0.1B");
+  check_refused("owner/tiny.net", "No such file");
+
+  test_write("home/hub/models--owner--tiny-0.1B/refs/main", "0a1b");
+  copy_into("home/hub/models--owner--tiny-0.1B/snapshots/0a1b", "llama/config.json");
+  copy_into("home/hub/models--owner--tiny-0.1B/snapshots/0a1b", "llama/model.safetensors");
+  check_bytes("owner/tiny-0.1B", 2 * PARAMS);
+  check_logits("owner/tiny-0.1B", "llama");
+  check_logits(DATA "llama/config.json --weights owner/tiny-0.1B", "llama");
+
+  setenv("HF_HUB_CACHE", test_path("elsewhere"), 1);
+  check_refused("owner/tiny-0.1B", "elsewhere");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_folder_runs_with_its_weights),
+      cmocka_unit_test(headers_overrule_the_configuration),
+      cmocka_unit_test(shards_count_unless_the_index_is_stale),
+      cmocka_unit_test(an_unused_tensor_may_have_any_type),
+      cmocka_unit_test(a_folder_may_hold_less),
+      cmocka_unit_test(a_name_is_found_in_the_cache),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
