@@ -28,6 +28,9 @@ typedef struct {
   DefineList defines;      // A later one overrides an earlier one.
   DefineList input_shapes; // By the input's name: "1x3x224x224".
   StringList symbols;      // Settings that stay symbolic.
+  int64_t least_symbol;    // If not 0, no symbol stands for less.
+  // If not null, it is set when a symbol decides a number of which the graph keeps no formula.
+  bool *loses_formulas;
   bool training;
 
   // `.net`

@@ -132,7 +132,8 @@ typedef struct {
 // top_indices(x): the i64 positions of the k largest along `dim`, largest first and ties by
 // position. Round r selects among the n − r that remain, for n − r − 1 comparisons.
 typedef struct {
-  int64_t k, dim;
+  Size k;
+  int64_t dim;
   bool smallest;
 } TopAttrs;
 

@@ -55,6 +55,15 @@ Value *ir_integer(Builder *b, DType dtype, int64_t integer) {
   return add_number(b, dtype, data);
 }
 
+Value *ir_size(Builder *b, DType dtype, Size size) {
+  Value *number = dtype_is_float(dtype) ? ir_number(b, dtype, (Number)size.value)
+                                        : ir_integer(b, dtype, (int64_t)size.value);
+  if (size_is_symbolic(size)) {
+    ((SourceAttrs *)number->node->attrs)->formula = COPY_ARRAY(b->arena, Size, &size, 1);
+  }
+  return number;
+}
+
 Value *ir_number_like(Builder *b, const Value *like, Number number) {
   return ir_number(b, like->type.dtype, number);
 }

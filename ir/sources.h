@@ -8,6 +8,7 @@ typedef enum {
   ROLE_PARAMETER,
   ROLE_BUFFER,
   ROLE_CACHE,     // The stored positions of a KV cache.
+  ROLE_STATE,     // What one step hands to the next, of a fixed size.
   ROLE_OPTIMIZER, // Moments, step counts and the seed of dropout.
 } WeightRole;
 
@@ -36,9 +37,10 @@ typedef struct {
 
 typedef struct {
   Type type;
-  Weight *weight;   // Of op_weight.
-  const void *data; // Of op_literal: see `value_literal`.
-  bool is_number;   // A literal that was a compile-time number, like the 2 in `x * 2`.
+  Weight *weight;      // Of op_weight.
+  const void *data;    // Of op_literal: see `value_literal`.
+  bool is_number;      // A literal that was a compile-time number, like the 2 in `x * 2`.
+  const Size *formula; // Of such a number, if it is a symbolic size.
 } SourceAttrs;
 
 extern const OpDef op_input, op_weight, op_literal;
@@ -51,6 +53,8 @@ Value *ir_literal(Builder *b, Tensor tensor);
 // Scalars. A 16-bit float keeps the precision of an f32.
 Value *ir_number(Builder *b, DType dtype, Number number);
 Value *ir_integer(Builder *b, DType dtype, int64_t integer);
+// The same for a size, whose formula is kept for code that serves many settings.
+Value *ir_size(Builder *b, DType dtype, Size size);
 // A number of the same element type as `like`.
 Value *ir_number_like(Builder *b, const Value *like, Number number);
 

@@ -7,6 +7,7 @@ static void add_weight(Tree *weights, const Value *value) {
   static const char *const roles[] = {[ROLE_PARAMETER] = "parameter",
                                       [ROLE_BUFFER] = "buffer",
                                       [ROLE_CACHE] = "cache",
+                                      [ROLE_STATE] = "state",
                                       [ROLE_OPTIMIZER] = "optimizer"};
   const Weight *weight = value_weight(value);
   report_add_tensor(weights, weight->name, value);

@@ -110,6 +110,7 @@ struct Evaluator {
 
   Module library; // Of the standard names.
   Map modules, standard, op_functions, counters, settings;
+  Map kept; // The `keep` of each state, by its name.
   StringList false_words;
   DefineList shape_settings; // What `--shape` asks of the `param`s.
   int import_depth, call_depth;
@@ -171,6 +172,8 @@ static inline bool stack_has_room(Evaluator *ev, Span span) {
 const char *symbol_in(const Evaluator *ev, Datum number);
 // A real that depends on the same symbols as `a` and `b`.
 Datum real_from(const Evaluator *ev, double real, Datum a, Datum b);
+// For a number that enters the graph as its current value alone.
+void note_lost_formula(const Evaluator *ev, Datum number);
 bool fail_symbolic(Evaluator *ev, const char *symbol, const char *what, Span span);
 bool fail_kind(Evaluator *ev, Datum datum, const char *what, const char *wanted, Span span);
 bool to_size(Evaluator *ev, Datum datum, const char *what, Span span, Size *size);
@@ -252,15 +255,20 @@ Datum add_numbered_node(Evaluator *ev, const OpDef *op, const void *attrs, const
 const char *op_parameters(Arena *arena, const OpDef *op);
 Datum run_op(Evaluator *ev, const Invocation *call);
 
-// helpers.c, weights.c, experts.c and config.c each end their table with a zeroed entry.
+// helpers.c, weights.c, state.c, experts.c and config.c each end their table with a zeroed entry.
 
-extern const Builtin helper_builtins[], weight_builtins[], expert_builtins[], config_builtins[];
+extern const Builtin helper_builtins[], weight_builtins[], state_builtins[], expert_builtins[],
+    config_builtins[];
 
 // One note for the keys of the configuration that the program neither read nor ignored.
 void note_unread_keys(Evaluator *ev);
 
 // Makes the weight, or finds the one that a shared call made before.
 Datum add_weight(Evaluator *ev, Weight weight, Type type, Span span);
+// A `dtype` of `none` is that of the model's weights.
+bool to_weight_type(Evaluator *ev, Datum shape, Datum dtype, Span span, Type *type);
+// False, with an error, if a `state` has no `keep`.
+bool states_are_kept(Evaluator *ev);
 
 // lookup.c
 

@@ -176,7 +176,7 @@ static Graph *elaborate(Evaluator *ev, const Source *source, bool embedded) {
   settle_float_type(ev, root, net);
   *ev->frame =
       (Frame){root, net->scope, .slots = NEW_ARRAY(ev->arena, Datum, net->scope->names.count)};
-  return run_net(ev, net) ? ev->graph : NULL;
+  return run_net(ev, net) && states_are_kept(ev) ? ev->graph : NULL;
 }
 
 Graph *net_elaborate(const ModelRequest *request, const Source *source, bool embedded) {

@@ -108,7 +108,11 @@ static Datum make_symbol(Evaluator *ev, const char *name, Datum value, Span span
     fail_kind(ev, value, what, "a size", span);
     return FAILED;
   }
-  return new_size(ev, size_symbol(ev->work->builder.calc, name, (int64_t)size.value), span);
+  Calc *calc = ev->work->builder.calc;
+  int64_t least = ev->request->least_symbol, current = (int64_t)size.value;
+  return new_size(
+      ev, least ? size_symbol_from(calc, name, current, least) : size_symbol(calc, name, current),
+      span);
 }
 
 // With a function as its default, a `param` takes the name of another: `-D act=gelu`.

@@ -6,8 +6,8 @@
 #include <assert.h>
 #include <string.h>
 
-static const Builtin *const builtin_tables[] = {helper_builtins, weight_builtins, expert_builtins,
-                                                config_builtins};
+static const Builtin *const builtin_tables[] = {helper_builtins, weight_builtins, state_builtins,
+                                                expert_builtins, config_builtins};
 static const char def_marker[] = "\ndef ";
 
 static const Function *new_function(Evaluator *ev, Function function, const char *def,

@@ -60,6 +60,9 @@ Type kv_cache_kept(Calc *calc, const Node *node);
 // The elements that one more token of one sequence adds to that, on average.
 Size kv_cache_growth(Calc *calc, const Node *node);
 
+// (x, stored), where `stored` is a ROLE_STATE weight, which holds x in the next step. Gives x.
+extern const OpDef op_keep;
+
 // One layer in one direction, batch first, with PyTorch's order of gates: (x, weight_ih, weight_hh,
 // bias_ih, bias_hh, hidden, cell). From the biases on, operands may be absent. The states are
 // [batch, hidden size], and only an LSTM has a cell.

@@ -1,6 +1,6 @@
 // The form of a symbolic size: a sum of terms, each an integer times a product of atoms. An atom is
 // a symbol, or an operation that does not distribute, such as a floor division. The form is
-// canonical, so that equal formulas have equal terms. Only ir/sizes/size.c needs this header.
+// canonical, so that equal formulas have equal terms.
 #pragma once
 
 #include "ir/sizes/size.h"

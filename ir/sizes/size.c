@@ -79,7 +79,11 @@ static bool is_bare(Size size, Wide value) {
 }
 
 Size size_symbol(Calc *calc, const char *name, int64_t value) {
-  Atom symbol = {.kind = ATOM_SYMBOL, .text = name, .least = value < 1 ? value : 1};
+  return size_symbol_from(calc, name, value, value < 1 ? value : 1);
+}
+
+Size size_symbol_from(Calc *calc, const char *name, int64_t value, int64_t least) {
+  Atom symbol = {.kind = ATOM_SYMBOL, .text = name, .least = least};
   if (value < 0) {
     symbol.least = WIDE_OVERFLOW;
   }
@@ -168,6 +172,36 @@ Size size_times(Calc *calc, int64_t factor, Size a) {
 Size size_plus(Calc *calc, Size a, int64_t addend) {
   return addend < 0 ? size_sub(calc, a, size_of(-(Wide)addend))
                     : size_add(calc, a, size_of(addend));
+}
+
+static Size substitute_in_atom(Calc *calc, const Atom *atom, Size value) {
+  if (atom->kind == ATOM_SYMBOL) {
+    return value;
+  }
+  Size left = size_substitute(calc, (Size){.polynomial = atom->left}, value);
+  Size right = size_substitute(calc, (Size){.polynomial = atom->right}, value);
+  if (size_overflowed(left) || size_overflowed(right)) {
+    return size_of(WIDE_OVERFLOW);
+  }
+  return atom->kind == ATOM_FLOOR_DIV ? size_div(calc, left, right)
+         : atom->kind == ATOM_MIN     ? size_min(calc, left, right)
+                                      : size_max(calc, left, right);
+}
+
+Size size_substitute(Calc *calc, Size formula, Size value) {
+  if (!formula.polynomial) {
+    return formula;
+  }
+  Size sum = size_of(0);
+  for (int t = 0; t < formula.polynomial->count; t++) {
+    const Monomial *term = &formula.polynomial->terms[t];
+    Size product = size_of(term->coefficient);
+    for (int a = 0; a < term->degree; a++) {
+      product = size_mul(calc, product, substitute_in_atom(calc, term->atoms[a], value));
+    }
+    sum = size_add(calc, sum, product);
+  }
+  return sum;
 }
 
 bool size_equal(Size a, Size b) {

@@ -26,6 +26,7 @@ static inline Size size_of(Wide value) {
 
 // A symbol stands for an integer of at least 1, or at least 0 if its current value is 0.
 Size size_symbol(Calc *calc, const char *name, int64_t value);
+Size size_symbol_from(Calc *calc, const char *name, int64_t value, int64_t least);
 
 Size size_add(Calc *calc, Size a, Size b);
 Size size_sub(Calc *calc, Size a, Size b);
@@ -45,6 +46,9 @@ static inline bool size_is_symbolic(Size size) {
 static inline bool size_overflowed(Size size) {
   return size.value == WIDE_OVERFLOW;
 }
+
+// Of a formula in one symbol: the formula with `value` in the place of that symbol.
+Size size_substitute(Calc *calc, Size formula, Size value);
 
 // These are true only if they hold at every setting.
 static inline bool size_is(Size size, Wide value) {

@@ -125,6 +125,8 @@ Ledger cost_forward(Calc *calc, const Graph *graph, const Tally *tallies) {
     }
     if (node->op == &op_kv_cache) {
       add_cache(&census, node, &row->figures);
+    } else if (node->op == &op_keep) {
+      row->figures.of[FIGURE_STATE_BYTES] = type_bytes(&plain, node->inputs[1]->type);
     }
     finish_row(calc, &ledger, row, tallies ? &tallies[id] : NULL);
   }

@@ -161,8 +161,8 @@ static void plan_top(Plan *plan, const TopAttrs *attrs, const Placed *x, const P
   begin_lines(&builder, BODY_TOP, x, attrs->dim, result);
   builder.loops.combine = attrs->smallest ? COMBINE_ARGMIN : COMBINE_ARGMAX;
   builder.loops.compute = x->dtype;
-  builder.loops.k = attrs->k;
-  builder.flops_per_iteration *= (double)attrs->k;
+  builder.loops.k = (int64_t)attrs->k.value;
+  builder.flops_per_iteration *= (double)attrs->k.value;
   loops_end(&builder, plan);
 }
 

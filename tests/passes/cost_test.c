@@ -15,6 +15,8 @@ typedef struct {
 #define EXPERTS                                                                                    \
   "gates, chosen = topk(linear(x, 4, bias=false), 2)\n return moe(x, gates, chosen, expert, 4)"
 #define CACHE "return kv_cache(x, 5), kv_cache(x * 2, 5)"
+#define STATE                                                                                      \
+  "s = state('s', x.shape); n = state('n', 3, 'i64'); keep(n, n + 1)\n return keep(s, s + x)"
 
 static const FigureCase cases[] = {
     // 8 * 16 + 16 + 16 * 4
@@ -114,6 +116,10 @@ static const FigureCase cases[] = {
     {"KV cache", "--dtype bf16", "x: f32[2, 3, 1, 4]", CACHE, "total/state_bytes", "576"},
     {"KV bytes per token", "--dtype bf16", "x: f32[2, 3, 1, 4]", CACHE,
      "total/state_bytes_per_token", "48"},
+    // [2, 8] at 2 bytes, and [3] at 8
+    {"state", "--dtype bf16", "x: f32[2, 8]", STATE, "total/state_bytes", "56"},
+    {"state is no weight", "", "x: f32[2, 8]", STATE, "total/weight_bytes", "0"},
+    {"state does not grow", "", "x: f32[2, 8]", STATE, "total/state_bytes_per_token", "0"},
     // 6 of the 16 scores are masked, in two products over 2 features
     {"masked MACs", "", "x: f32[1, 1, 4, 2]", "return attention(x, x, x, causal=true)",
      "total/masked_macs", "24"},

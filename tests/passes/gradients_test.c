@@ -140,6 +140,7 @@ static const GradientCase cases[] = {
     {"rnn", SEQUENCE, "rnn(x, 2, bidirectional=true)", NULL},
     {"gru", SEQUENCE, "gru(x, 2)", NULL},
     {"lstm", SEQUENCE, "lstm(x, 2)", NULL},
+    {"state", X, "keep(state('s', x.shape), x * x)", NULL},
     {"moe", X ", gates: f64[2, 2], at: i64[2, 2]", "moe(x, gates, at, expert, 3)", NULL},
     {"primitives", LINE,
      "conv1d(x, 2, 2), linear(x, 2), avg_pool1d(x, 3, 1), expand(x[0], x.shape)", as_primitives},

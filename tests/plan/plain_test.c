@@ -49,7 +49,7 @@ static void top_breaks_ties_by_position(void **state) {
   (void)state;
   PlainRig rig = plain_rig_new();
   Value *x = plain_rig_input(&rig, DTYPE_F32, INTS(5), VALUES(4, 9, 4, 1, 9));
-  plain_rig_expect(&rig, ir_apply(&rig.builder, &op_top_indices, (&(TopAttrs){.k = 4}), x),
+  plain_rig_expect(&rig, ir_apply(&rig.builder, &op_top_indices, (&(TopAttrs){.k = size_of(4)}), x),
                    VALUES(1, 4, 0, 2), 4 + 3 + 2 + 1);
 }
 

@@ -12,7 +12,8 @@ const char *const recipe_defs[] = {
     "def routed(x, scores, k, expert) {\n"
     "  gates, chosen = topk(scores, k)\n"
     "  return moe(x, softmax(gates), chosen, expert, scores.shape[-1])\n"
-    "}\n",
+    "}\n"
+    "def remembered(x) { s = state('s', x.shape, x.dtype); return keep(s, s + x) }\n",
     "def unpooled(x, y, k) {\n"
     "  whole = y[..., :y.shape[2] // k[0] * k[0], :y.shape[3] // k[1] * k[1]]\n"
     "  pooled, at = max_pool2d(whole, k, return_indices=true)\n"
@@ -77,6 +78,7 @@ const Recipe recipes[] = {
     {4, 2,
      "attention(tanh($x), $y[:, :1, :3], $y[:, :1, :3], {none|weight([3])|$i[..., :1] > 0}, "
      "{false|'lower_right'})"},
+    {4, 1, "remembered($x)"},
     {4, 1, "attention(rope(linear(tanh($x), 8)), kv_cache(linear($x, 8), 5), kv_cache($y, 5))"},
     {ANY_RANK, 1, "rope($x, offset={0|9})"},
     {3, 3, "multi_head_attention(tanh($x), {1|2|3|4}, {none|$y[:, :2]|$y[..., :3]}, {true|false})"},

@@ -14,16 +14,21 @@ static bool fits(DType dtype, Wide integer) {
 // As in PyTorch, a number changes a tensor's type only if it is of a higher kind.
 static Value *number_beside(Evaluator *ev, Datum number, DType tensors) {
   Builder *b = &ev->work->builder;
+  if (number.kind == DATUM_SIZE && dtype_is_float(tensors)) {
+    return ir_size(b, tensors, *number.size);
+  }
   if (dtype_is_float(tensors)) {
+    note_lost_formula(ev, number);
     return ir_number(b, tensors, datum_as_real(number));
   }
   if (number.kind == DATUM_REAL ||
       !(fits(DTYPE_I64, datum_size(number).value) || fits(tensors, datum_size(number).value))) {
+    note_lost_formula(ev, number);
     return ir_number(b, ev->float_type, datum_as_real(number));
   }
   Wide integer = datum_size(number).value;
   bool keeps_type = tensors == DTYPE_BOOL ? number.kind == DATUM_BOOL : fits(tensors, integer);
-  return ir_integer(b, keeps_type ? tensors : DTYPE_I64, (int64_t)integer);
+  return ir_size(b, keeps_type ? tensors : DTYPE_I64, datum_size(number));
 }
 
 bool to_operands(Evaluator *ev, const char *op, const Datum *data, int count, Span span,

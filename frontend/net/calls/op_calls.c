@@ -96,6 +96,7 @@ static bool to_number(Evaluator *ev, Datum datum, const char *what, Span span, N
   if (!datum_is_number(datum)) {
     return fail_kind(ev, datum, what, "a number", span);
   }
+  note_lost_formula(ev, datum);
   *number = datum_as_number(datum);
   return true;
 }

@@ -1,5 +1,5 @@
 // The built-ins that make weights, and those that only the standard layers use: `op`, which reaches
-// a layer's op, `tie` and `cache`.
+// a layer's op, and `tie`.
 #include "frontend/net/evaluator.h"
 
 #include <math.h>
@@ -83,18 +83,18 @@ static bool to_init(Evaluator *ev, const Invocation *call, Shape shape, Init *in
   return true;
 }
 
-static bool to_type(Evaluator *ev, const Invocation *call, Type *type) {
-  Datum dtype = call->arguments[DTYPE_ARGUMENT];
-  type->dtype = ev->float_type;
-  return to_shape(ev, call->arguments[SHAPE_ARGUMENT], "a weight's size", call->span,
-                  &type->shape) &&
-         (dtype.kind == DATUM_NONE || to_dtype(ev, dtype, call->span, &type->dtype));
+bool to_weight_type(Evaluator *ev, Datum shape, Datum dtype, Span span, Type *type) {
+  *type = (Type){.dtype = ev->float_type};
+  return to_shape(ev, shape, "a weight's size", span, &type->shape) &&
+         (dtype.kind == DATUM_NONE || to_dtype(ev, dtype, span, &type->dtype));
 }
 
 static Datum make_weight(Evaluator *ev, const Invocation *call, WeightRole role) {
   Type type;
   Weight weight = {.role = role};
-  if (!to_type(ev, call, &type) || !to_init(ev, call, type.shape, &weight.init)) {
+  if (!to_weight_type(ev, call->arguments[SHAPE_ARGUMENT], call->arguments[DTYPE_ARGUMENT],
+                      call->span, &type) ||
+      !to_init(ev, call, type.shape, &weight.init)) {
     return FAILED;
   }
   weight.name = level_path(ev, ev->work->level->parent ? NULL : call->function->name, call->span);
@@ -107,21 +107,6 @@ static Datum builtin_weight(Evaluator *ev, const Invocation *call) {
 
 static Datum builtin_buffer(Evaluator *ev, const Invocation *call) {
   return make_weight(ev, call, ROLE_BUFFER);
-}
-
-// Calls that share weights still see different positions, so each has a cache of its own.
-static Datum builtin_cache(Evaluator *ev, const Invocation *call) {
-  Type type;
-  Weight weight = {.role = ROLE_CACHE, .init = {INIT_UNIFORM, 1}};
-  if (!to_type(ev, call, &type)) {
-    return FAILED;
-  }
-  weight.name = level_path(ev, "cache", call->span);
-  if (weight.name && map_get(&ev->work->weights, weight.name)) {
-    int number = ev->work->builder.graph->weights.count;
-    weight.name = level_path(ev, string_format(ev->arena, "cache_%d", number), call->span);
-  }
-  return weight.name ? add_weight(ev, weight, type, call->span) : FAILED;
 }
 
 // A checkpoint may hold a tied weight under the name that this layer would have given its own.
@@ -152,7 +137,6 @@ static Datum builtin_op(Evaluator *ev, const Invocation *call) {
 const Builtin weight_builtins[] = {
     {.name = "weight", .parameters = weight_parameters, .run = builtin_weight, .takes_name = true},
     {.name = "buffer", .parameters = weight_parameters, .run = builtin_buffer, .takes_name = true},
-    {.name = "cache", .parameters = "shape, dtype", .run = builtin_cache, .library_only = true},
     {.name = "tie", .parameters = "weight: tensor", .run = builtin_tie, .library_only = true},
     {.name = "op", .parameters = "name: string", .run = builtin_op, .library_only = true},
     {0},

@@ -26,6 +26,12 @@ Datum real_from(const Evaluator *ev, double real, Datum a, Datum b) {
   return result;
 }
 
+void note_lost_formula(const Evaluator *ev, Datum number) {
+  if (ev->request->loses_formulas && symbol_in(ev, number)) {
+    *ev->request->loses_formulas = true;
+  }
+}
+
 bool fail_symbolic(Evaluator *ev, const char *symbol, const char *what, Span span) {
   fail(ev, span, "%s depends on '%s', which is symbolic", what, symbol);
   return ok(hint(ev,
@@ -80,6 +86,7 @@ bool to_real(Evaluator *ev, Datum datum, const char *what, Span span, double *re
   if (!datum_is_number(datum)) {
     return fail_kind(ev, datum, what, "a number", span);
   }
+  note_lost_formula(ev, datum);
   *real = datum_as_real(datum);
   return true;
 }

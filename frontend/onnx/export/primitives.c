@@ -168,7 +168,7 @@ static Name write_accumulating(Writer *w, const Node *node) {
 static Name write_top_indices(Writer *w, const Node *node) {
   const TopAttrs *attrs = node->attrs;
   Name inputs[2] = {name_as(w, node->inputs[0], widened(node->inputs[0]->type.dtype))};
-  inputs[1] = write_ints(w, INTS(attrs->k));
+  inputs[1] = write_ints(w, INTS((int64_t)attrs->k.value));
   Name outputs[2] = {0};
   write_node(
       w, "TopK",

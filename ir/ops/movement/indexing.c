@@ -244,11 +244,12 @@ static bool add_top_result(Builder *b, Node *node, DType dtype) {
     return false;
   }
   int dim = (int)attrs->dim;
-  if (attrs->k < 0 || attrs->k > shape_extent(x, dim)) {
-    return ir_fail(b, "topk cannot take %" PRId64 " of the %s elements on axis %d of %s", attrs->k,
-                   size_text(b->arena, x.dims[dim]), dim, shape_text(b->arena, x));
+  if (attrs->k.value < 0 || attrs->k.value > shape_extent(x, dim)) {
+    return ir_fail(b, "topk cannot take %s of the %s elements on axis %d of %s",
+                   size_text(b->arena, attrs->k), size_text(b->arena, x.dims[dim]), dim,
+                   shape_text(b->arena, x));
   }
-  return ir_add_result(b, node, dtype, shape_with(b->arena, x, dim, size_of(attrs->k)));
+  return ir_add_result(b, node, dtype, shape_with(b->arena, x, dim, attrs->k));
 }
 
 static bool top_indices_infer(Builder *b, Node *node) {
@@ -263,7 +264,7 @@ static Cost top_cost(Calc *calc, const Node *node) {
   Shape x = node_input_shape(node, 0);
   Size rows = shape_elements(calc, shape_without(calc->arena, x, (int)attrs->dim));
   Size n = x.dims[attrs->dim];
-  Size k = node->op == &op_top_mask ? size_min(calc, size_of(attrs->k), n) : size_of(attrs->k);
+  Size k = node->op == &op_top_mask ? size_min(calc, attrs->k, n) : attrs->k;
   Size spared = size_div(calc, size_mul(calc, k, size_plus(calc, k, 1)), size_of(2));
   Size per_row = size_sub(calc, size_mul(calc, k, n), spared);
   return (Cost){.flops = size_mul(calc, rows, per_row)};
@@ -271,7 +272,7 @@ static Cost top_cost(Calc *calc, const Node *node) {
 
 static const Param top_params[] = {
     OPERAND(x),
-    ATTRIBUTE(TopAttrs, k, PARAM_INT),
+    ATTRIBUTE(TopAttrs, k, PARAM_SIZE),
     ATTRIBUTE(TopAttrs, dim, PARAM_INT, .fallback = "-1"),
     ATTRIBUTE(TopAttrs, smallest, PARAM_BOOL, .fallback = "false"),
     {0},
@@ -315,7 +316,7 @@ static bool top_mask_infer(Builder *b, Node *node) {
   if (!ir_resolve_axis(b, node, &attrs->dim, x.rank)) {
     return false;
   }
-  if (attrs->k < 1) {
+  if (attrs->k.value < 1) {
     return ir_fail(b, "top_mask needs a k of at least 1");
   }
   return ir_add_result(b, node, DTYPE_BOOL, x);
@@ -324,12 +325,12 @@ static bool top_mask_infer(Builder *b, Node *node) {
 static void top_mask_decompose(Builder *b, const Node *node, Value **results) {
   TopAttrs top = *(const TopAttrs *)node->attrs;
   Shape x = node_input_shape(node, 0);
-  int64_t length = shape_extent(x, (int)top.dim);
-  if (length == 0) {
+  Size length = shape_dim(x, (int)top.dim);
+  if (size_is(length, 0)) {
     results[0] = ir_full(b, DTYPE_BOOL, x, 1);
     return;
   }
-  top.k = top.k < length ? top.k : length;
+  top.k = size_min(b->calc, top.k, length);
   Value *chosen = ir_apply(b, &op_top_indices, &top, node->inputs[0]);
   results[0] = ir_scatter(b, COMBINE_REPLACE, ir_full(b, DTYPE_BOOL, x, 0), (int)top.dim, chosen,
                           ir_full(b, DTYPE_BOOL, chosen->type.shape, 1));

@@ -353,7 +353,7 @@ Value *ir_mean(Builder *b, Value *x, Ints axes, bool keepdim) {
 }
 
 Value *ir_div_count(Builder *b, Value *x, Size count) {
-  return ir_with_number(b, SCALAR_DIV, x, (double)count.value);
+  return ir_binary(b, SCALAR_DIV, x, ir_size(b, x->type.dtype, count));
 }
 
 Value *ir_sum_to_shape(Builder *b, Value *x, Shape shape) {

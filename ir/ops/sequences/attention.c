@@ -229,17 +229,18 @@ static Value *multiply_heads(Builder *b, Value *x, Value *y, bool transposed) {
 static Value *causal_mask(Builder *b, const AttentionAttrs *attrs, Size queries, Size keys) {
   Value *last_key = ir_unsqueeze(b, ir_arange(b, queries), 1);
   if (attrs->causal == CAUSAL_LOWER_RIGHT) {
-    last_key = ir_add(b, last_key, ir_integer(b, DTYPE_I64, (int64_t)(keys.value - queries.value)));
+    last_key = ir_add(b, last_key, ir_size(b, DTYPE_I64, size_sub(b->calc, keys, queries)));
   }
   Value *key = ir_arange(b, keys);
   Value *seen = ir_binary(b, SCALAR_LESS_EQUAL, key, last_key);
   // A window that hides nothing leaves the plain mask, which has faster kernels.
-  if (!attrs->chunk && (!attrs->window || attrs->window >= keys.value)) {
+  if (!attrs->chunk &&
+      (!attrs->window || size_always_at_most(b->calc, keys, size_of(attrs->window)))) {
     return seen;
   }
   Value *reach = ir_integer(b, DTYPE_I64, attrs->window - 1);
   if (attrs->chunk) {
-    Value *offset = ir_integer(b, DTYPE_I64, (int64_t)(attrs->offset.value % attrs->chunk));
+    Value *offset = ir_size(b, DTYPE_I64, size_mod(b->calc, attrs->offset, size_of(attrs->chunk)));
     reach = ir_apply(b, &op_mod, NULL, ir_add(b, last_key, offset),
                      ir_integer(b, DTYPE_I64, attrs->chunk));
   }
@@ -329,5 +330,5 @@ bool ir_require_sequence(Builder *b, const Node *node) {
 
 const OpFamily attention_family = {
     .title = "Attention",
-    .ops = OPS(&op_attention, &op_rope, &op_kv_cache),
+    .ops = OPS(&op_attention, &op_rope, &op_kv_cache, &op_keep),
 };

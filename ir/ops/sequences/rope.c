@@ -56,7 +56,7 @@ static Value *rope_angles(Builder *b, const RopeAttrs *attrs, DType dtype, Size 
                           Size pairs) {
   Value *frequencies = rope_frequencies(b, attrs, dtype, pairs);
   Value *at =
-      ir_add_number(b, ir_cast(b, ir_arange(b, positions), dtype), (double)attrs->offset.value);
+      ir_add(b, ir_cast(b, ir_arange(b, positions), dtype), ir_size(b, dtype, attrs->offset));
   return ir_mul(b, ir_reshape(b, at, SHAPE(positions, size_of(1), size_of(1))),
                 attrs->interleaved ? ir_unsqueeze(b, frequencies, 1) : frequencies);
 }
