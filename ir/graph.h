@@ -137,6 +137,11 @@ static inline Shape node_input_shape(const Node *node, int index) {
   return node->inputs[index]->type.shape;
 }
 
+static inline bool graph_has_value(const Graph *graph, const Value *value) {
+  int id = value->node->id;
+  return id < graph->nodes.count && graph->nodes.items[id] == value->node;
+}
+
 // Whether an output or an assignment depends on each node, by its id.
 bool *graph_live_nodes(Arena *arena, const Graph *graph);
 

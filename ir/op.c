@@ -83,13 +83,26 @@ Cost node_cost(Calc *calc, const Node *node) {
   if (node->op->cost && !node->constant) {
     cost = node->op->cost(calc, node);
   }
-  if (!touches_floats(node)) {
+  if (!touches_floats(node) && !node->op->counts_parts) {
     cost.flops = size_of(0);
   }
   Traffic traffic = node_traffic(calc, node);
   cost.bytes_read = bytes_moved(calc, node->inputs, traffic.read, node->input_count);
   cost.bytes_written = bytes_moved(calc, node->results.items, traffic.written, node->results.count);
   return cost;
+}
+
+Cost graph_work(Arena *arena, const Graph *graph, const bool *counted) {
+  Calc calc = {.arena = arena}; // Its working would be that of a whole model.
+  Cost total = {0};
+  for (int i = 0; i < graph->nodes.count; i++) {
+    Cost cost = !counted || counted[i] ? node_cost(&calc, graph->nodes.items[i]) : (Cost){0};
+    total.macs = size_add(&calc, total.macs, cost.macs);
+    total.masked_macs = size_add(&calc, total.masked_macs, cost.masked_macs);
+    total.flops = size_add(&calc, total.flops, cost.flops);
+    total.activations = size_add(&calc, total.activations, cost.activations);
+  }
+  return total;
 }
 
 Cost cost_per_element(Calc *calc, const Node *node, int64_t per_element) {

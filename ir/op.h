@@ -29,7 +29,7 @@ typedef enum {
   PARAM_CHOICE,  // An enum: the index in `choices`. `false` and `true` select "false" and "true".
   PARAM_STRING,  // const char *
   PARAM_DTYPE,   // DType, from its name.
-  PARAM_PADDING, // Padding: sizes, "valid" or "same".
+  PARAM_PADDING, // Padding: sizes, "valid", "same" or "causal".
 } ParamKind;
 
 typedef struct {
@@ -104,6 +104,7 @@ struct OpDef {
 
   bool is_view;      // Its results share the first operand's memory.
   bool is_movement;  // Movement, slicing or a constant: free in every convention.
+  bool counts_parts; // Its cost is that of other ops, which know whether they work on floats.
   bool returns_list; // Even when there is one result.
   int spatial_rank;  // The N of an Nd op.
   const char *onnx;  // The ONNX op that is the same, operand for operand, with no attributes.
@@ -126,6 +127,8 @@ const OpDef *op_find(const char *name);
 // The op's rule, with no FLOPs for integer arithmetic and nothing at all for a constant node. The
 // bytes are at the tensors' own types.
 Cost node_cost(Calc *calc, const Node *node);
+// The sum of that, without the bytes, over the nodes that are `counted`. Null counts all.
+Cost graph_work(Arena *arena, const Graph *graph, const bool *counted);
 Traffic node_traffic(Calc *calc, const Node *node);
 // The bytes of that many of the value's elements.
 Size value_part_bytes(Calc *calc, const Value *value, Size elements);

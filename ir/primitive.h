@@ -175,7 +175,7 @@ typedef struct {
   DType sum;
 } ContractAttrs;
 
-typedef enum { PADDING_EXPLICIT, PADDING_SAME, PADDING_SAME_LOWER } PaddingMode;
+typedef enum { PADDING_EXPLICIT, PADDING_SAME, PADDING_SAME_LOWER, PADDING_CAUSAL } PaddingMode;
 
 // Shape rules leave `before` and `after` with one entry per spatial axis. Until then an empty
 // `after` means the same as `before`, an empty `before` is 0, and one entry stands for all axes.

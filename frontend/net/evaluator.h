@@ -88,11 +88,20 @@ typedef struct {
   Type type;
 } ExpertWeight;
 
+// While a `def` runs into a graph aside from the one that has its weights. See scans.c.
+typedef struct {
+  Builder outer;
+  ValueList taken; // Values of the outer graph, for each of which the graph aside has an input.
+  Map inputs;      // Those inputs, by the id of the outer value.
+  bool is_step;
+} Aside;
+
 // The graph being built, and the names in it. An expert has one of its own.
 typedef struct {
   Builder builder;
   Level *level;
   Map claims, weights;
+  Aside *aside;
   bool is_expert;
   LIST(ExpertWeight) expert_weights;
 } Workspace;
@@ -116,7 +125,8 @@ struct Evaluator {
   int import_depth, call_depth;
   int64_t steps, level_count;
   const char *stack_base;
-  bool asserting; // Symbols stand for their current values.
+  bool has_inputs; // The net has begun, and has those that it lists.
+  bool asserting;  // Symbols stand for their current values.
   bool noted_standard_wins, settings_are_closed;
   Datum config; // FAILED until the program asks for it.
   LIST(ConfigKey *) config_keys;
@@ -269,6 +279,12 @@ Datum add_weight(Evaluator *ev, Weight weight, Type type, Span span);
 bool to_weight_type(Evaluator *ev, Datum shape, Datum dtype, Span span, Type *type);
 // False, with an error, if a `state` has no `keep`.
 bool states_are_kept(Evaluator *ev);
+
+// scans.c, inputs.c
+
+extern const Builtin scan_builtins[], input_builtins[];
+// The values, with those of the graph around the current one turned into inputs.
+Value *const *taken_aside(Evaluator *ev, Value *const *values, int count);
 
 // lookup.c
 

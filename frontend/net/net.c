@@ -152,6 +152,7 @@ static bool run_net(Evaluator *ev, const Definition *net) {
       return false;
     }
   }
+  ev->has_inputs = true;
   const Statement *returned = NULL;
   Datum result = run_block(ev, net->body.first, &returned);
   if (ok(result) && !returned) {

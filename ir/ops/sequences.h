@@ -43,6 +43,14 @@ typedef struct {
   bool weigh_inputs; // The gates scale the tokens, not the answers.
 } MoeAttrs;
 
+typedef struct {
+  // One step. Its inputs go with the op's operands, of which a sequence comes without its axis
+  // `dim`. Its outputs are what is stacked, and then each next state.
+  const Graph *step;
+  int64_t sequences, states, dim;
+  bool reverse;
+} RecurrenceAttrs;
+
 extern const OpDef op_attention; // (q, k, v, mask or none, sinks or none)
 // Whether it has no window, chunks, soft cap or sinks.
 bool attention_is_plain(const Node *node);
@@ -67,6 +75,10 @@ extern const OpDef op_keep;
 // bias_ih, bias_hh, hidden, cell). From the biases on, operands may be absent. The states are
 // [batch, hidden size], and only an LSTM has a cell.
 extern const OpDef op_rnn, op_gru, op_lstm;
+
+// (the sequences, the first states, whatever else the step reads). Gives the stacks, and then the
+// last states.
+extern const OpDef op_recurrence;
 
 // (x, gates, indices, the weights of expert 0, those of expert 1, …)
 extern const OpDef op_moe;

@@ -43,6 +43,7 @@ static const Model models[] = {
     {"lookups", "ids: i32[3, 9]", "embedding(ids, 11, 21)", PHASE_BACKWARD},
     {"choices", "x: f32[9, 21]", "argmax(x, 1), topk(x, 3)[0], x > 0.5, cast(x * 20, 'i8')",
      PHASE_FORWARD},
+    {"running sums", "x: f32[5, 9]", "cumsum(linear(x, 21), 1), cumsum(x, 0)", PHASE_BACKWARD},
     {"a loop", "x: f32[3, 4, 9]", "gru(x, 11)", PHASE_BACKWARD},
     {"an update", "x: f32[5, 9]", "linear(x, 21)", PHASE_UPDATE},
 };
@@ -149,17 +150,12 @@ static void no_fault_survives(void **state) {
 
 static void every_kernel_had_faults(void **state) {
   (void)state;
-  static const char *const kernels[] = {"attention", "chain",
-                                        "collect",   "convolution",
-                                        "copy",      "depthwise",
-                                        "fill",      "filter_gradient",
-                                        "gather",    "map",
-                                        "pad",       "plain_iota",
-                                        "plain_top", "product",
-                                        "reduce",    "scatter",
-                                        "spread",    "spread_filter",
-                                        "strassen",  "unview",
-                                        "winograd",  "winograd_gradient"};
+  static const char *const kernels[] = {
+      "attention", "chain",      "collect",          "convolution",   "copy",
+      "depthwise", "fill",       "filter_gradient",  "gather",        "map",
+      "pad",       "plain_iota", "plain_scan",       "plain_top",     "product",
+      "reduce",    "scatter",    "spread",           "spread_filter", "strassen",
+      "unview",    "winograd",   "winograd_gradient"};
   for (int i = 0; i < COUNT_OF(kernels); i++) {
     if (!map_get(&caught.kernels, kernels[i])) {
       fail_msg("no fault was planted in %s", kernels[i]);

@@ -11,6 +11,13 @@ static const char inputs[] = "s: f32[], v: f32[4], m: f32[3, 4], t: f32[2, 3, 4]
 
 static const Case cases[] = {
     {"m @ m", "cannot multiply [3, 4] by [3, 4]: 4 columns against 3 rows"},
+    {"tril(v)", "tril needs [..., rows, columns], but got [4]"},
+    {"flip(m, [0, -2])", "flip names axis 0 twice"},
+    {"cumsum(m, 2)", "axis 2 is out of range"},
+    {"repeat_interleave(m, -1)", "cannot repeat -1 times"},
+    {"repeat_interleave(m, 2, [0, 1])", "takes one axis"},
+    {"constant([2 ** 60], 'i64')", "only below 2^53"},
+    {"conv_transpose1d(t, 2, 3, padding='causal')", "takes no causal padding"},
     {"m @ m", "fits after transpose(-2, -1)"},
     {"s @ m", "a scalar has no rows or columns"},
     {"t @ zeros([5, 4, 2])", "the batch axes [2] and [5] do not broadcast"},

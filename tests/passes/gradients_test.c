@@ -141,6 +141,13 @@ static const GradientCase cases[] = {
     {"gru", SEQUENCE, "gru(x, 2)", NULL},
     {"lstm", SEQUENCE, "lstm(x, 2)", NULL},
     {"state", X, "keep(state('s', x.shape), x * x)", NULL},
+    {"scan", SEQUENCE,
+     "scan(x, step, x[:, 0], exp(x[0]), reverse=true)[0], scan(x, step, x[0], 2)[1]", NULL},
+    {"patterns", X,
+     "cumsum(x, 1), flip(x, [0, 1]), tril(x), triu(x, 1), repeat_interleave(x, 2, 0), x * "
+     "constant([1, 2, 3])",
+     NULL},
+    {"a causal convolution", LINE, "conv1d(x, 2, 3, 2, 'causal')", NULL},
     {"moe", X ", gates: f64[2, 2], at: i64[2, 2]", "moe(x, gates, at, expert, 3)", NULL},
     {"primitives", LINE,
      "conv1d(x, 2, 2), linear(x, 2), avg_pool1d(x, 3, 1), expand(x[0], x.shape)", as_primitives},
@@ -152,20 +159,22 @@ static const GradientCase cases[] = {
 
 // Each result is weighted at random, so that a gradient in the wrong place shows.
 static const Graph *model_of(const GradientCase *row) {
-  const char *source = string_format(test_arena(),
-                                     "def expert(x) { return tanh(linear(x, 3)) }\n"
-                                     "def unpooled(x) {\n"
-                                     "  y, at = max_pool2d(x, 2, return_indices=true)\n"
-                                     "  return max_unpool2d(y, at, 2)\n"
-                                     "}\n"
-                                     "net m(%s) {\n"
-                                     "  all = []\n"
-                                     "  for y in [%s] {\n"
-                                     "    all += [y * buffer(y.shape, init='normal')]\n"
-                                     "  }\n"
-                                     "  return all\n"
-                                     "}",
-                                     row->inputs, row->expression);
+  const char *source =
+      string_format(test_arena(),
+                    "def expert(x) { return tanh(linear(x, 3)) }\n"
+                    "def step(x, s, w) { return s * x, tanh(linear(s, 2) + x * w) }\n"
+                    "def unpooled(x) {\n"
+                    "  y, at = max_pool2d(x, 2, return_indices=true)\n"
+                    "  return max_unpool2d(y, at, 2)\n"
+                    "}\n"
+                    "net m(%s) {\n"
+                    "  all = []\n"
+                    "  for y in [%s] {\n"
+                    "    all += [y * buffer(y.shape, init='normal')]\n"
+                    "  }\n"
+                    "  return all\n"
+                    "}",
+                    row->inputs, row->expression);
   const Graph *written = test_graph(source, true);
   return row->derive ? row->derive(written) : written;
 }

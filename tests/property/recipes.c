@@ -19,6 +19,8 @@ const char *const recipe_defs[] = {
     "  pooled, at = max_pool2d(whole, k, return_indices=true)\n"
     "  return max_unpool2d(pooled + avg_pool2d(x, k), at, k)\n"
     "}\n",
+    "def decaying(x, s) { s = s * 0.5 + x; return s, s }\n"
+    "def mixing(x, s) { return s * x, tanh(linear(s, s.shape[-1]) + x) }\n"
     "def excited(x) { return x * sigmoid(conv2d(adaptive_avg_pool2d(x, 1), x.shape[1], 1)) }\n",
     NULL,
 };
@@ -48,7 +50,8 @@ const Recipe recipes[] = {
      "|> conv2d($c, 1)"},
     {4, 1, "excited($x)"},
     {4, 1, "concat([$x, conv2d($x, $c, {1|3}, padding='same')], 1)"},
-    {SPATIAL, 6, "conv$Nd($x, $c, <1|2|3|5>, <1|1|2|3>, {<0|1|2>|'same'|'valid'}, <1|1|2>)"},
+    {SPATIAL, 6,
+     "conv$Nd($x, $c, <1|2|3|5>, <1|1|2|3>, {<0|1|2>|'same'|'valid'|'causal'}, <1|1|2>)"},
     {SPATIAL, 4,
      "conv$Nd($x, $x.shape[1] * {1|1|2}, {3|3|5|<1|2|7>}, {1|2}, {0|1|2|'same'}, "
      "{1|1|2}, $x.shape[1])"},
@@ -83,6 +86,7 @@ const Recipe recipes[] = {
     {ANY_RANK, 1, "rope($x, offset={0|9})"},
     {3, 3, "multi_head_attention(tanh($x), {1|2|3|4}, {none|$y[:, :2]|$y[..., :3]}, {true|false})"},
     {3, 3, "{rnn|gru|lstm}($x[:, :4], $c, {1|1|2}, {true|false}, {true|false})"},
+    {ANY_RANK, 2, "scan($x[:, :4], {decaying|mixing}, $y[:, 0], reverse={true|false})[{0|0|1}]"},
     {ANY_RANK, 1, "routed($x, $i[..., :4], {1|2}, {gated|mixer|noisy})"},
 
     {ANY_RANK, 2, "batch_norm($x, 0.1, affine={true|false})"},
@@ -116,6 +120,9 @@ const Recipe recipes[] = {
      "$x + sum({layer_norm(arange(3) * 0.5)[1:]|grid_sample(weight([1, 2, 3, 3]), ones([1, 2, 2, "
      "2]))|add_n([ones([1]), ones([1]), weight([1])])})"},
     {ANY_RANK, 3, "{sum|mean|amax|amin}($x, {$d|$d|[0, -1]|[2, 3]}, {true|false})"},
+    {ANY_RANK, 1, "cumsum({$x|$x|$i > 0}, $d) / 4"},
+    {ANY_RANK, 2, "{flip($x, $d)|repeat_interleave($x, {2|3}, $d)|{tril|triu}($x, {0|1|-2})}"},
+    {ANY_RANK, 1, "$x[..., :1] * constant([0.5, -1, 2])"},
     {ANY_RANK, 1, "$x - mean($x, $d, true) / 2"},
     {ANY_RANK, 1, "$x + {argmax|argmin}($i, $d, true)"},
     {ANY_RANK, 1, "topk($x, {1|2}, $d)[0]"},

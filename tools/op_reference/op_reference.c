@@ -28,6 +28,7 @@ static const char *const symbols[] = {"b", "c", "d", "h", "w", "k", "m", "n", "o
 static const char model_format[] =
     "%s"
     "def expert(x) { return linear(x, o) }\n"
+    "def step(x, s) { return s, s * 0.5 + x }\n"
     "net example(x: f32[m, n], y: f32[m, n], ids: i64[m], x1: f32[b, c, w], x2: f32[b, c, h, w],\n"
     "            x3: f32[b, c, d, h, w]) {\n"
     "  return %s\n"
@@ -53,6 +54,7 @@ static const struct {
     {"rnn", "rnn(x1, o)"},
     {"gru", "gru(x1, o)"},
     {"lstm", "lstm(x1, o)"},
+    {"recurrence", "scan(x, step, x[:, 0])[0]"},
     {"moe", "moe(x, topk(y, 2)[0], topk(y, 2)[1], expert, 4)"},
     {"interpolate", "interpolate(x2, [m, n], mode=\"bilinear\")"},
     {"grid_sample", "grid_sample(x2, weight([b, m, n, 2]))"},
@@ -63,6 +65,7 @@ static const struct {
     {"quantize", "quantize(x, y)"},
     {"dequantize", "dequantize(ids, weight([m]))"},
     {"add_n", "add_n([x, y, x])"},
+    {"cumsum", "cumsum(x, 1)"},
     {"topk", "topk(x, 2)"},
     {"top_mask", "top_mask(x, 2)"},
     {"cross_entropy", "cross_entropy(x, ids)"},

@@ -1,9 +1,9 @@
 // Where values of the language become nodes of the graph.
 #include "frontend/net/evaluator.h"
 
-static bool is_in_graph(const Graph *graph, const Value *value) {
-  int id = value->node->id;
-  return id < graph->nodes.count && graph->nodes.items[id] == value->node;
+static bool is_in_reach(const Workspace *work, const Value *value) {
+  return graph_has_value(work->builder.graph, value) ||
+         (work->aside && graph_has_value(work->aside->outer.graph, value));
 }
 
 static bool fits(DType dtype, Wide integer) {
@@ -39,7 +39,7 @@ bool to_operands(Evaluator *ev, const char *op, const Datum *data, int count, Sp
     if (data[i].kind != DATUM_TENSOR) {
       continue;
     }
-    if (!is_in_graph(b->graph, data[i].tensor)) {
+    if (!is_in_reach(ev->work, data[i].tensor)) {
       return ok(fail(ev, span, "%s in an expert cannot use a tensor from outside the expert", op));
     }
     tensors = dtype_promote(tensors, data[i].tensor->type.dtype);
@@ -91,7 +91,7 @@ Datum add_node(Evaluator *ev, const OpDef *op, const void *attrs, Value *const *
   if (!b->name || !spend(ev, 4 * (int64_t)count, span)) {
     return FAILED;
   }
-  Node *node = ir_node(b, op, attrs, inputs, count);
+  Node *node = ir_node(b, op, attrs, taken_aside(ev, inputs, count), count);
   return b->failed ? FAILED : results_of(ev, node, span);
 }
 

@@ -70,9 +70,12 @@ static bool to_padding(Evaluator *ev, Datum datum, const char *what, Span span, 
   if (datum.kind != DATUM_STRING) {
     return to_shape(ev, datum, what, span, &padding->before);
   }
-  padding->mode = string_equal(datum.string, "same") ? PADDING_SAME : PADDING_EXPLICIT;
-  return padding->mode == PADDING_SAME || string_equal(datum.string, "valid") ||
-         fail_kind(ev, datum, what, "a size, a list of sizes, \"valid\" or \"same\"", span);
+  padding->mode = string_equal(datum.string, "same")     ? PADDING_SAME
+                  : string_equal(datum.string, "causal") ? PADDING_CAUSAL
+                                                         : PADDING_EXPLICIT;
+  return padding->mode != PADDING_EXPLICIT || string_equal(datum.string, "valid") ||
+         fail_kind(ev, datum, what, "a size, a list of sizes, \"valid\", \"same\" or \"causal\"",
+                   span);
 }
 
 static bool to_flag(Evaluator *ev, Datum datum, const char *what, Span span, bool *flag) {

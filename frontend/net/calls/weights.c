@@ -31,7 +31,7 @@ Datum add_weight(Evaluator *ev, Weight weight, Type type, Span span) {
   if (made) {
     return reuse_weight(ev, made, type, span);
   }
-  Builder *b = &work->builder;
+  Builder *b = work->aside ? &work->aside->outer : &work->builder;
   b->span = span;
   b->name = weight.name;
   made = NEW(ev->arena, MadeWeight);

@@ -1,6 +1,9 @@
 // Tensors that are made from nothing.
+#include "ir/ops/elementwise.h"
 #include "ir/ops/movement.h"
 #include "ir/sources.h"
+
+#include <math.h>
 
 static bool full_infer(Builder *b, Node *node) {
   const FullAttrs *attrs = node->attrs;
@@ -74,7 +77,41 @@ Value *ir_arange(Builder *b, Size count) {
   return node_result(ir_node(b, &op_arange, &(ArangeAttrs){count}, NULL, 0));
 }
 
+typedef struct {
+  Reals values;
+  DType dtype;
+} ConstantAttrs;
+
+static bool constant_infer(Builder *b, Node *node) {
+  const ConstantAttrs *attrs = node->attrs;
+  for (int i = 0; !dtype_is_float(attrs->dtype) && i < attrs->values.count; i++) {
+    if (!(fabs(attrs->values.items[i]) < 0x1p53)) {
+      return ir_fail(b, "constant holds integers exactly only below 2^53, but got %g",
+                     attrs->values.items[i]);
+    }
+  }
+  return ir_add_result(b, node, attrs->dtype, SHAPE(size_of(attrs->values.count)));
+}
+
+static void constant_decompose(Builder *b, const Node *node, Value **results) {
+  const ConstantAttrs *attrs = node->attrs;
+  Tensor given = {type_of(DTYPE_F64, node_shape(node)), attrs->values.items};
+  Value *wide = ir_literal(b, tensor_convert(b->arena, given, dtype_widened(attrs->dtype)));
+  results[0] = ir_cast(b, wide, attrs->dtype);
+}
+
+static const OpDef op_constant = {
+    .name = "constant",
+    .summary = "The numbers of a list, as a vector.",
+    .params = PARAMS(ATTRIBUTE(ConstantAttrs, values, PARAM_REALS, .only_scales = true),
+                     ATTRIBUTE(ConstantAttrs, dtype, PARAM_DTYPE, .fallback = "\"f32\"")),
+    .attrs_size = sizeof(ConstantAttrs),
+    .infer = constant_infer,
+    .decompose = constant_decompose,
+    .is_movement = true,
+};
+
 const OpFamily constants_family = {
     .title = "Constants",
-    .ops = OPS(&op_zeros, &op_ones, &op_full, &op_arange),
+    .ops = OPS(&op_zeros, &op_ones, &op_full, &op_arange, &op_constant),
 };

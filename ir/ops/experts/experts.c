@@ -57,22 +57,9 @@ static bool moe_infer(Builder *b, Node *node) {
       shape_with(b->arena, node_input_shape(node, TOKENS), -1, answer.shape.dims[1]));
 }
 
-static Cost expert_cost(Arena *arena, const Graph *expert) {
-  Calc calc = {.arena = arena}; // Its working would be that of a whole model.
-  Cost total = {0};
-  for (int i = 0; i < expert->nodes.count; i++) {
-    Cost cost = node_cost(&calc, expert->nodes.items[i]);
-    total.macs = size_add(&calc, total.macs, cost.macs);
-    total.masked_macs = size_add(&calc, total.masked_macs, cost.masked_macs);
-    total.flops = size_add(&calc, total.flops, cost.flops);
-    total.activations = size_add(&calc, total.activations, cost.activations);
-  }
-  return total;
-}
-
 static Cost moe_cost(Calc *calc, const Node *node) {
   const MoeAttrs *attrs = node->attrs;
-  Cost each = expert_cost(calc->arena, attrs->expert);
+  Cost each = graph_work(calc->arena, attrs->expert, NULL);
   Shape gates = node_input_shape(node, GATES);
   Size slots = shape_elements(calc, gates);
   Size outputs = shape_elements(calc, node_shape(node));

@@ -371,7 +371,34 @@ Value *ir_sum_to_shape(Builder *b, Value *x, Shape shape) {
   return ir_reshape(b, count == 0 ? x : ir_sum(b, x, (Ints){count, axes}, true), shape);
 }
 
+static bool cumsum_infer(Builder *b, Node *node) {
+  Type x = node->inputs[0]->type;
+  return ir_resolve_axis(b, node, &((ConcatAttrs *)node->attrs)->dim, x.shape.rank) &&
+         ir_add_result(b, node, dtype_is_float(x.dtype) ? x.dtype : DTYPE_I64, x.shape);
+}
+
+static Cost cumsum_cost(Calc *calc, const Node *node) {
+  return combining_cost(calc, node_shape(node), INTS(((const ConcatAttrs *)node->attrs)->dim));
+}
+
+static void cumsum_decompose(Builder *b, const Node *node, Value **results) {
+  Value *x = ir_cast(b, node->inputs[0], node_result(node)->type.dtype);
+  bool is_empty = shape_element_count(x->type.shape) == 0;
+  results[0] = is_empty ? x : ir_scan(b, x, (int)((const ConcatAttrs *)node->attrs)->dim);
+}
+
+static const OpDef op_cumsum = {
+    .name = "cumsum",
+    .summary = "The running sums along `dim`. Integers and bools give `i64`.",
+    .params = PARAMS(OPERAND(x), ATTRIBUTE(ConcatAttrs, dim, PARAM_INT)),
+    .attrs_size = sizeof(ConcatAttrs),
+    .infer = cumsum_infer,
+    .cost = cumsum_cost,
+    .decompose = cumsum_decompose,
+};
+
 const OpFamily reductions_family = {
     .title = "Reductions",
-    .ops = OPS(&op_sum, &op_mean, &op_amax, &op_amin, &op_argmax, &op_argmin, &op_reduce, &op_scan),
+    .ops = OPS(&op_sum, &op_mean, &op_amax, &op_amin, &op_argmax, &op_argmin, &op_cumsum,
+               &op_reduce, &op_scan),
 };

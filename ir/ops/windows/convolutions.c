@@ -155,6 +155,9 @@ static bool transposed_sizes(Builder *b, Node *node, Size *sizes) {
   ConvAttrs *attrs = node->attrs;
   Shape input = spatial_axes(node_input_shape(node, 0));
   Window window = filter_window(node);
+  if (attrs->padding.mode == PADDING_CAUSAL) {
+    return ir_fail(b, "%s takes no causal padding", node->op->name);
+  }
   Size overhang[MAX_SPATIAL_RANK] = {0};
   for (int axis = 0; axis < input.rank; axis++) {
     overhang[axis] = size_plus(calc, window_reach(calc, &window, axis),

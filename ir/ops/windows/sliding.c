@@ -75,7 +75,8 @@ bool settle_padding(Builder *b, const Node *node, Padding *padding, const Size *
   Size *less = NEW_ARRAY(b->arena, Size, rank);
   Size *more = NEW_ARRAY(b->arena, Size, rank);
   for (int axis = 0; axis < rank; axis++) {
-    less[axis] = size_div(b->calc, totals[axis], size_of(2));
+    less[axis] =
+        padding->mode == PADDING_CAUSAL ? size_of(0) : size_div(b->calc, totals[axis], size_of(2));
     more[axis] = size_sub(b->calc, totals[axis], less[axis]);
   }
   padding->before = (Shape){rank, padding->mode == PADDING_SAME ? less : more};
@@ -144,7 +145,9 @@ bool slide_window(Builder *b, const Node *node, Window *window, Shape *positions
   Shape sizes = spatial_axes(node_input_shape(node, 0));
   Size totals[MAX_SPATIAL_RANK] = {0};
   for (int axis = 0; axis < sizes.rank && window->padding.mode != PADDING_EXPLICIT; axis++) {
-    totals[axis] = same_padding_total(b->calc, window, axis, sizes.dims[axis]);
+    totals[axis] = window->padding.mode == PADDING_CAUSAL
+                       ? size_plus(b->calc, window_reach(b->calc, window, axis), -1)
+                       : same_padding_total(b->calc, window, axis, sizes.dims[axis]);
   }
   if (!settle_padding(b, node, &window->padding, totals)) {
     return false;
