@@ -42,9 +42,11 @@ def uniform(name, count):
     return [source.random() - 0.5 for _ in range(count)]
 
 
-def input_values(name, count):
+def input_values(name, count, image_places):
+    """The id 0 stands for an image."""
     values = uniform(name, count)
-    return [int(20 + 30 * value) for value in values] if name.endswith("ids") else values
+    ids = [0 if i in image_places else int(20 + 30 * value) for i, value in enumerate(values)]
+    return ids if name.endswith("ids") else values
 
 
 def write_checkpoint(path, shapes):
@@ -55,6 +57,7 @@ def write_checkpoint(path, shapes):
             dtype, values = "I64", struct.pack(f"<{count}q", *[i % 3 for i in range(count)])
         else:
             centre = 1 if len(shape) == 1 and "bias" not in name else 0
+            centre = {"_min": -2, "_max": 2}.get(name[-4:], centre)  # Bounds of a clipped layer.
             dtype, values = "F32", struct.pack(f"<{count}f", *[centre + 0.6 * each for each in uniform(name, count)])
         header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [len(data), len(data) + len(values)]}
         data += values
@@ -63,10 +66,10 @@ def write_checkpoint(path, shapes):
     path.write_bytes(struct.pack("<Q", len(text)) + text + data)
 
 
-def write_input(path, name, shape):
+def write_input(path, name, shape, image_places):
     descr, code = ("<i8", "q") if name.endswith("ids") else ("<f4", "f")
     text = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': {tuple(shape)}}}\n".encode()
-    values = input_values(name, math.prod(shape))
+    values = input_values(name, math.prod(shape), image_places)
     data = struct.pack(f"<{len(values)}{code}", *values)
     path.write_bytes(b"\x93NUMPY\x01\x00" + struct.pack("<H", len(text)) + text + data)
 
@@ -80,7 +83,7 @@ def faults(record, scratch):
         yield f"{report['total']['params']} params against {record['params']}"
     files = ["--weights", scratch / "model.safetensors", "--output", scratch / "y.npy"]
     for row in report["inputs"]:
-        write_input(scratch / f"{row['name']}.npy", row["name"], row["shape"])
+        write_input(scratch / f"{row['name']}.npy", row["name"], row["shape"], record["image_places"])
         files += ["--input", f"{row['name']}={scratch / row['name']}.npy"]
     done = subprocess.run([*model, "--run", *files], capture_output=True, text=True, check=False)
     if done.returncode != 0:

@@ -4,7 +4,8 @@
 
 Each case must have transformers' parameters, give its outputs from perturbed weights, and validate.
 That holds for the keys that were given, and for the config.json that transformers writes from them.
-A decoder must also continue from transformers' cache as transformers does. The defaults of each
+A decoder must also continue from transformers' cache as transformers does, and one with a vision
+tower must agree on a prompt with images. The defaults of each
 class must have as many parameters too.
 
 --record writes the answers that tests/frontend/families_test.py holds netc to.
@@ -25,7 +26,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from family_cases import CASES, Keys
+from family_cases import CASES, IMAGE_TOKEN, Keys
 from safetensors.torch import load_file, save_file
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "frontend"))
@@ -64,6 +65,10 @@ def perturb(model: Any) -> None:
     for name, tensor in model.state_dict().items():
         if name.endswith("tid2eid"):
             tensor.copy_(torch.rand(len(tensor), model.config.n_routed_experts).topk(tensor.shape[1])[1])
+        elif name.endswith(("put_min", "put_max")):
+            tensor.copy_((1 + torch.rand([])) * (-1 if name.endswith("min") else 1))
+        elif name.endswith(("std_bias", "std_scale")):
+            tensor.normal_()
         elif tensor.is_floating_point() and tensor.numel() > 0:
             constant = tensor.min() == tensor.max()
             tensor.copy_(0.2 * torch.randn_like(tensor) + (tensor if constant else 0))
@@ -110,6 +115,10 @@ def paired(halves: Any, size: int) -> Any:
 def stored_positions(name: str, cache: Any, config: Any, tensors: dict[str, Any], past: int) -> Any:
     """What transformers holds for one of netc's caches."""
     layer = cache.layers[int(re.findall(r"\d+", name)[0])]
+    if name.endswith(".conv1d.inputs"):
+        return layer.conv_states[0][..., 1:]
+    if name.endswith(".state"):
+        return layer.recurrent_states[0]
     part = "indexer" if ".indexer." in name else "compressor"
     if ".pending_" in name:
         # The tail has room for whole groups, and lacks the bias of each place in a group.
@@ -134,15 +143,47 @@ def check_decoding(netc: str, scratch: Path, model: Any, ids: Any, extra: list[s
         settings = defines(batch=BATCH, seq=seq, past=past) + extra
         tensors = load_file(scratch / "model.safetensors")
         for row in call(netc, "--list", scratch / "config.json", *settings)["weights"]:
-            if row["role"] == "cache" and row["elements"]:
+            if row["role"] in ("cache", "state") and row["elements"]:
                 held = stored_positions(row["name"], cache, model.config, tensors, past)
                 tensors[row["name"]] = held[..., -row["shape"][-2] :, :].reshape(row["shape"]).contiguous()
         save_file(tensors, scratch / "step.safetensors")
         step = ids[:, past : past + seq]
         want = copy.deepcopy(model)(step, cache=cache).logits
+        if getattr(model.config, "time_step_limit", [0])[0]:  # transformers forgets it in a step of one token.
+            want = model(ids[:, : past + seq]).logits[:, past:]
         arguments = [scratch / "config.json", "--weights", scratch / "step.safetensors", *settings]
         yield compare(netc, scratch, arguments, {"input_ids": step}, want)
     call(netc, "--validate", scratch / "config.json", *settings)
+
+
+def image_prompt(netc: str, config: Path, model: Any, batch: int) -> tuple[list[str], Any, Any, Keys]:
+    """Settings, the places of two images in each sequence, their pixels' shape, and transformers' other arguments."""
+    vision = model.config.vision_config
+    settings = defines(batch=batch, images=2)
+    tokens, arguments = 4, {}
+    if model.config.model_type != "llama4":
+        merge = getattr(vision, "pooling_kernel_size", None) or vision.spatial_merge_size
+        tokens, rows, columns = 6, 2 * merge, 3 * merge
+        settings += defines(image_size=f"{rows * vision.patch_size},{columns * vision.patch_size}")
+        arguments = {"image_grid_thw": torch.tensor([[1, rows, columns]] * 2 * batch)}
+        if model.config.model_type == "gemma4":
+            grid = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).flip(-1)
+            arguments = {"image_position_ids": grid.expand(2 * batch, -1, -1)}
+    places = torch.zeros(batch, SEQ, dtype=torch.bool)
+    for row in range(batch):
+        places[row, row : row + tokens] = places[row, tokens + 3 : 2 * tokens + 3] = True
+    if model.config.model_type.startswith(("qwen", "gemma")):
+        arguments["mm_token_type_ids"] = places.int()
+    settings += defines(seq=SEQ)
+    return settings, places, call(netc, "--cost", config, *settings)["inputs"][1]["shape"], arguments
+
+
+def check_images(netc: str, scratch: Path, model: Any, ids: Any) -> float:
+    settings, places, shape, arguments = image_prompt(netc, scratch / "config.json", model, BATCH)
+    inputs = {"input_ids": ids.masked_fill(places, IMAGE_TOKEN), "pixel_values": torch.rand(shape)}
+    call(netc, "--validate", scratch / "config.json", *settings)
+    want = copy.deepcopy(model)(**inputs, **arguments).logits
+    return compare(netc, scratch, [scratch / "config.json", "--weights", scratch, *settings], inputs, want)
 
 
 def check(netc: str, scratch: Path, keys: Keys) -> str:
@@ -164,6 +205,8 @@ def check(netc: str, scratch: Path, keys: Keys) -> str:
     if "past" in known and known.get("lm_head") and not both_ways:
         for extra in [[], defines(absorbed="true")][: 1 + ("absorbed" in known)]:
             errors += check_decoding(netc, scratch, model, inputs["input_ids"], extra)
+    if "images" in known:
+        errors += [check_images(netc, scratch, model, inputs["input_ids"])]
     return f"{params:,} params, off by {max(errors):.1e} in {len(errors)} runs"
 
 
@@ -184,15 +227,20 @@ def record(netc: str, scratch: Path, keys: Keys) -> Keys:
     shapes = {name: list(tensor.shape) for name, tensor in load_file(scratch / "model.safetensors").items()}
     families_test.write_checkpoint(scratch / "model.safetensors", shapes)
     model = type(model).from_pretrained(scratch, **EAGER)
-    settings = defines(seq=SEQ) * ("seq" in call(netc, "--cost", scratch / "config.json")["settings"])
+    known = call(netc, "--cost", scratch / "config.json")["settings"]
+    settings, image_places, arguments = defines(seq=SEQ) * ("seq" in known), [], {}
+    if "images" in known:
+        settings, places, _, arguments = image_prompt(netc, scratch / "config.json", model, 1)
+        image_places = places[0].nonzero().flatten().tolist()
     inputs = {
-        name: torch.tensor(families_test.input_values(name, like.numel())).reshape(like.shape)
+        name: torch.tensor(families_test.input_values(name, like.numel(), image_places)).reshape(like.shape)
         for name, like in random_inputs(netc, [scratch / "config.json", *settings]).items()
     }
-    last = first_output(model, inputs).flatten()[-8:]
+    last = first_output(model, inputs | arguments).flatten()[-8:]
     return {
         "config": keys,
         "settings": settings,
+        "image_places": image_places,
         "shapes": families_test.pack_shapes(shapes),
         "params": sum(weight.numel() for weight in model.parameters()),
         "last": [float(f"{value:.7g}") for value in last],
@@ -218,7 +266,8 @@ def main() -> int:
             with tempfile.TemporaryDirectory() as folder:
                 scratch = Path(folder)
                 if options.record:
-                    if keys["model_type"] not in records:
+                    lacks_tower = "text_config" in keys and "vision_config" not in keys
+                    if keys["model_type"] not in records and not lacks_tower:
                         records[keys["model_type"]] = record(options.netc, scratch, keys)
                     continue
                 try:

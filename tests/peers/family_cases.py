@@ -6,6 +6,7 @@ from typing import Any
 
 Keys = dict[str, Any]
 ACTIVATIONS = ["silu", "gelu", "gelu_new", "quick_gelu", "relu2", "gelu_pytorch_tanh", "mish"]
+IMAGE_TOKEN = 0  # Random ids never hit it.
 SCALINGS = ["default", "linear", "dynamic", "yarn", "longrope", "llama3"]
 
 
@@ -185,18 +186,82 @@ def mimo(r: Random) -> Keys:
     return keys | sizes | maybe(r, sliding_window_size=5, attention_value_scale=None)
 
 
+def time_limits(r: Random) -> Keys:
+    return maybe(r, time_step_limit=r.choice([[0.0, float("inf")], [0.1, 0.3]]))
+
+
+def mamba2(r: Random) -> Keys:
+    groups, size = r.randint(1, 3), r.choice([4, 6])
+    heads = groups * r.randint(1, 3)
+    keys = text(r) | flags(r, "use_bias", "use_conv_bias") | time_limits(r) | maybe(r, layer_norm_epsilon=0.01)
+    del keys["num_attention_heads"], keys["intermediate_size"]
+    keys |= {"num_heads": 2 * heads, "head_dim": size, "n_groups": groups, "hidden_size": heads * size}
+    return keys | {"state_size": r.randint(3, 9), "conv_kernel": r.randint(2, 5), "chunk_size": r.choice([4, 8])}
+
+
+def nemotron_h(r: Random) -> Keys:
+    keys = grouped(r) | grouped_experts(r) | flags(r, "use_bias", "mlp_bias") | time_limits(r)
+    for name in ("tie_word_embeddings", "rms_norm_eps", "num_hidden_layers"):
+        keys.pop(name, None)
+    keys |= maybe(r, mlp_hidden_act=keys.pop("hidden_act", "gelu"), mamba_hidden_act="gelu", moe_latent_size=9)
+    # transformers asks the first layer for the cache's length.
+    layers = [r.choice("M*"), *r.sample("ME*-", 4)]
+    names = {"M": r.choice(["mamba", "linear_attention"]), "E": "moe", "*": "attention", "-": "mlp"}
+    listed = {"layers_block_type": [names[each] for each in layers]}
+    keys |= r.choice([listed, {"hybrid_override_pattern": "".join(layers)}])
+    groups = r.randint(1, 3)
+    keys |= {r.choice(["n_groups", "mamba_n_groups"]): groups, "mamba_num_heads": groups * r.randint(1, 3)}
+    keys |= {r.choice(["conv_kernel", "mamba_d_conv"]): r.randint(2, 5), "chunk_size": 8}
+    sizes = ("mamba_head_dim", "ssm_state_size", "moe_shared_expert_intermediate_size")
+    return keys | {name: r.randint(3, 9) for name in sizes} | flags(r, r.choice(["use_conv_bias", "mamba_conv_bias"]))
+
+
+def gated_delta(r: Random) -> Keys:
+    keys = grouped(r) | flags(r, "attention_bias") | {"head_dim": 16, "full_attention_interval": 2}
+    kinds = ["full_attention", *layer_list(r, keys, ["linear_attention"] * 3 + ["full_attention"])[1:]]
+    keys |= maybe(r, layer_types=kinds, partial_rotary_factor=r.choice([0.5, 1.0]))
+    heads = r.randint(1, 3)
+    keys |= {"linear_num_key_heads": heads, "linear_num_value_heads": heads * r.randint(1, 3)}
+    keys |= {"linear_key_head_dim": r.randint(3, 9), "linear_value_head_dim": r.randint(3, 9)}
+    return keys | {"linear_conv_kernel_dim": r.randint(2, 5)}
+
+
+def turning_features(keys: Keys) -> int:
+    return int(keys["head_dim"] * keys.get("partial_rotary_factor", 0.25))
+
+
+def shared_experts(r: Random) -> Keys:
+    sizes = {name: r.randint(5, 20) for name in ("moe_intermediate_size", "shared_expert_intermediate_size")}
+    return experts(r, "num_experts") | sizes
+
+
+def qwen3_5_text(r: Random) -> Keys:
+    keys = gated_delta(r)
+    return keys | rotary(r, turning_features(keys))
+
+
+def qwen3_next(r: Random) -> Keys:
+    return qwen3_5_text(r) | qwen_experts(r, "num_experts") | shared_experts(r) | flags(r, "norm_topk_prob")
+
+
 def tower(r: Random, *sizes: str) -> Keys:
-    return {"hidden_size": 16, "intermediate_size": r.randint(5, 20), "patch_size": 2} | {
-        name: r.choice([2, 4]) for name in sizes
+    return {"hidden_size": 48, "intermediate_size": r.randint(5, 20), "patch_size": r.randint(2, 3)} | {
+        name: r.choice([2, 3]) for name in sizes
     }
+
+
+def qwen_vl(r: Random, keys: Keys, **vision: Any) -> Keys:
+    sections = {"mrope_section": r.choice([[2, 1, 1], [1, 3, 2]]), "mrope_interleaved": True}
+    keys |= {"rope_scaling": scaling(r, 0, ["default", "yarn"]) | sections}
+    vision |= tower(r, "depth", "num_heads", "spatial_merge_size", "temporal_patch_size")
+    vision |= {"num_position_embeddings": r.choice([9, 27]), "out_hidden_size": keys["hidden_size"]}
+    outer = {"image_token_id": IMAGE_TOKEN} | maybe(r, **flags(r, "tie_word_embeddings"))
+    return outer | {"text_config": keys, "vision_config": vision | maybe(r, hidden_act="silu", in_channels=2)}
 
 
 def qwen3_vl(r: Random, sparse: bool = False) -> Keys:
     keys = grouped(r) | flags(r, "attention_bias") | (qwen_experts(r, "num_experts") if sparse else {})
-    keys |= {"rope_scaling": {"rope_type": "default", "mrope_section": [2, 1, 1], "mrope_interleaved": True}}
-    sizes = ("depth", "num_heads", "spatial_merge_size", "temporal_patch_size", "out_hidden_size")
-    vision = tower(r, *sizes) | {"num_position_embeddings": 9, "deepstack_visual_indexes": [0, 1][: r.randint(1, 2)]}
-    return {"text_config": keys, "vision_config": vision} | maybe(r, **flags(r, "tie_word_embeddings"))
+    return qwen_vl(r, keys, deepstack_visual_indexes=[0, 1][r.randint(0, 1) :])
 
 
 def llama4_text(r: Random) -> Keys:
@@ -207,9 +272,10 @@ def llama4_text(r: Random) -> Keys:
 
 
 def llama4(r: Random) -> Keys:
-    sizes = ("num_hidden_layers", "num_attention_heads", "projector_input_dim", "projector_output_dim")
-    vision = tower(r, *sizes, "vision_output_dim") | {"image_size": 8}
-    return {"text_config": llama4_text(r), "vision_config": vision}
+    vision = tower(r, "num_hidden_layers", "num_attention_heads") | {"hidden_size": 24, "intermediate_size": 96}
+    vision |= dict.fromkeys(("projector_input_dim", "projector_output_dim", "vision_output_dim"), r.randint(5, 20))
+    vision |= {"image_size": 4 * vision["patch_size"] + r.randint(0, 1)} | maybe(r, rope_theta=30)
+    return {"text_config": llama4_text(r), "vision_config": vision, "image_token_index": IMAGE_TOKEN}
 
 
 def gemma4_text(r: Random) -> Keys:
@@ -223,9 +289,13 @@ def gemma4_text(r: Random) -> Keys:
 
 
 def gemma4(r: Random) -> Keys:
-    vision = tower(r, "num_hidden_layers") | flags(r, "standardize", "use_clipped_linears")
-    vision |= {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 8, "position_embedding_size": 5}
-    return {"text_config": gemma4_text(r)} | maybe(r, vision_config=vision, **flags(r, "tie_word_embeddings"))
+    vision = tower(r, "num_hidden_layers", "pooling_kernel_size") | flags(r, "standardize", "use_clipped_linears")
+    vision |= {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 8, "position_embedding_size": 11}
+    audio = {"hidden_size": 8, "num_attention_heads": 2, "num_hidden_layers": 2, "output_proj_dims": 5}
+    audio |= {"subsampling_conv_channels": [8, 3]} | flags(r, "use_clipped_linears")
+    keys = gemma4_text(r) | maybe(r, use_bidirectional_attention="vision")
+    towers = ({"vision_config": vision} if r.random() < 0.8 else {}) | maybe(r, audio_config=audio)
+    return {"text_config": keys, "image_token_id": IMAGE_TOKEN} | towers | maybe(r, **flags(r, "tie_word_embeddings"))
 
 
 def minimax_m3(r: Random) -> Keys:
@@ -241,7 +311,7 @@ def minimax_m3(r: Random) -> Keys:
     keys |= {"dense_intermediate_size": 30, "shared_intermediate_size": 11, "sparse_attention_config": sparse}
     keys |= maybe(r, moe_layer_freq=layer_list(r, keys, [0, 1]))
     vision = tower(r, "num_hidden_layers", "spatial_merge_size", "temporal_patch_size") | {"num_attention_heads": 2}
-    return {"text_config": keys, "vision_config": vision, "projector_hidden_size": 10}
+    return {"text_config": keys, "vision_config": vision, "projector_hidden_size": 10, "image_token_index": IMAGE_TOKEN}
 
 
 def deepseek_v4(r: Random) -> Keys:
@@ -315,6 +385,15 @@ CASES: dict[str, Callable[[Random], Keys]] = {
     "GPTNeoXForTokenClassification": gpt_neox,
     "Qwen3VLForConditionalGeneration": qwen3_vl,
     "Qwen3VLMoeForConditionalGeneration": lambda r: qwen3_vl(r, sparse=True),
+    "Qwen3NextForCausalLM": qwen3_next,
+    "Qwen3NextForSequenceClassification": qwen3_next,
+    "Qwen3_5ForCausalLM": qwen3_5_text,
+    "Qwen3_5MoeForCausalLM": lambda r: qwen3_5_text(r) | shared_experts(r),
+    "Qwen3_5ForConditionalGeneration": lambda r: qwen_vl(r, gated_delta(r)),
+    "Qwen3_5MoeForConditionalGeneration": lambda r: qwen_vl(r, gated_delta(r) | shared_experts(r)),
+    "Mamba2ForCausalLM": mamba2,
+    "Mamba2Model": mamba2,
+    "NemotronHForCausalLM": nemotron_h,
     "Llama4ForCausalLM": llama4_text,
     "Llama4ForConditionalGeneration": llama4,
     "Gemma4ForCausalLM": gemma4_text,
