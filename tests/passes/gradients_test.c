@@ -140,6 +140,7 @@ static const GradientCase cases[] = {
     {"rnn", SEQUENCE, "rnn(x, 2, bidirectional=true)", NULL},
     {"gru", SEQUENCE, "gru(x, 2)", NULL},
     {"lstm", SEQUENCE, "lstm(x, 2)", NULL},
+    {"a mask of the largest", X, "x * top_mask(x, 1)", NULL},
     {"state", X, "keep(state('s', x.shape), x * x)", NULL},
     {"moe", X ", gates: f64[2, 2], at: i64[2, 2]", "moe(x, gates, at, expert, 3)", NULL},
     {"primitives", LINE,

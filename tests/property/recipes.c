@@ -119,6 +119,7 @@ const Recipe recipes[] = {
     {ANY_RANK, 1, "$x - mean($x, $d, true) / 2"},
     {ANY_RANK, 1, "$x + {argmax|argmin}($i, $d, true)"},
     {ANY_RANK, 1, "topk($x, {1|2}, $d)[0]"},
+    {ANY_RANK, 1, "$x * top_mask($x, {1|2}, $d)"},
     {ANY_RANK, 1, "gather($x, -1, topk($i, {1|3})[1])"},
     {ANY_RANK, 1, "index_select($x, {1, arange(5) % $x.shape[1]|-1, arange(3) % $x.shape[-1]})"},
     {ANY_RANK, 1, "embedding(argmax($i, -1), $x.shape[-1], 5) + $x[..., :1]"},
