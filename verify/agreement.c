@@ -162,6 +162,7 @@ bool agreement_with_reference(const Evidence *evidence, const Instance *referenc
 static void keep_first_output(Walk *walk, int output, const Enclosure *enclosure) {
   Enclosure *kept = &walk->first_outputs[output];
   *kept = *enclosure;
+  kept->type.shape = shape_copy(walk->other->arena, kept->type.shape);
   void **parts[] = {&kept->centre, &kept->low, &kept->high};
   for (int i = 0; i < COUNT_OF(parts) && *parts[i]; i++) {
     *parts[i] =

@@ -176,6 +176,7 @@ Audit audit_ops(const Program *program, const Plan *reference, const Counts *cou
     steps.decomposed = steps.decomposed->lineage.from;
   }
   Node *const *nodes = program->graph->nodes.items;
+  bool *has_nodes = NEW_ARRAY(program->arena, bool, program->model->nodes.count);
   for (int n = 0, next = 1; n < program->graph->nodes.count; n = next++) {
     // A training step spells out some of the model's ops, but counts each as one.
     bool is_spelled_out = program->backward && nodes[n]->phase == PHASE_FORWARD;
@@ -192,6 +193,18 @@ Audit audit_ops(const Program *program, const Plan *reference, const Counts *cou
     steps.in_step = is_spelled_out ? program->graph->lineage.replacements : NULL;
     const Node *op = is_spelled_out ? nodes[n]->origin : nodes[n];
     if (!node_is_source(op)) {
+      add_executed(&auditor, &calc, &steps, op);
+    }
+    if (is_spelled_out) {
+      has_nodes[op->id] = true;
+    }
+  }
+  // An op that only hands on its operand leaves no node in a training step.
+  steps.first = steps.end;
+  steps.in_step = program->graph->lineage.replacements;
+  for (int n = 0; program->backward && n < program->model->nodes.count; n++) {
+    const Node *op = program->model->nodes.items[n];
+    if (!has_nodes[n] && !node_is_source(op)) {
       add_executed(&auditor, &calc, &steps, op);
     }
   }

@@ -28,6 +28,7 @@ static const Pair pairs[] = {
     {"relu as a mean", "relu(y)", "(y + abs(y)) / 2", NULL},
     {"ties", "y * 3 > 0.3", "y > 0.1", NULL},
     {"underflow", "log(softmax(x * 60))", "log(softmax(60 * x))", NULL},
+    {"two layers", "linear(y, 8) as top", "linear(y, 8) as top", NULL},
 };
 
 static void is_judged(void **state) {

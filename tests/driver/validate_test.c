@@ -135,6 +135,7 @@ static const Judged judged[] = {
     {"a mask", "x: f32[8, 100]", "softmax(where(x > 0, x, -1e30))", "", NULL},
     {"ties", "x: f32[64, 512]", "linear(x, 512) > 0", "", NULL},
     {"an empty result", "x: f32[4, 4]", "linear(x[:0], 3)", "--backward", NULL},
+    {"an empty cache", "x: f32[2, 4, 8]", "kv_cache(linear(x, 8), 0)", "--backward", NULL},
     {"gradients that cancel", "x: f32[4, 8, 14, 14]",
      "x |> conv2d(32, 1) |> batch_norm() |> relu() |> conv2d(32, 3, groups=32) |> batch_norm()",
      "--optimizer adam", NULL},
