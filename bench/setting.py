@@ -42,7 +42,11 @@ class Setting:
 
     def export(self, model: str, *arguments: object) -> Path:
         path = self.scratch / "exported.onnx"
-        self.call("--emit", "onnx", model, *arguments, "-o", path)
+        command = [self.netc, "--emit", "onnx", model, *map(str, arguments), "-o", str(path)]
+        # The weights are random on purpose, so the warning would only break up the table.
+        done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
+        if done.returncode != 0:
+            raise RuntimeError(done.stderr)
         return path
 
 
