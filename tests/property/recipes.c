@@ -12,7 +12,7 @@ const char *const recipe_defs[] = {
     "def routed(x, scores, k, expert) {\n"
     "  gates, chosen = topk(scores, k)\n"
     "  return moe(x, softmax(gates), chosen, expert, scores.shape[-1])\n"
-    "}\n"
+    "}\n",
     "def remembered(x) { s = state('s', x.shape, x.dtype); return keep(s, s + x) }\n",
     "def unpooled(x, y, k) {\n"
     "  whole = y[..., :y.shape[2] // k[0] * k[0], :y.shape[3] // k[1] * k[1]]\n"

@@ -344,6 +344,7 @@ static const OpDef op_top_mask = {
     .infer = top_mask_infer,
     .cost = top_cost,
     .decompose = top_mask_decompose,
+    .gradient = gradient_none,
 };
 
 const OpFamily indexing_family = {
