@@ -140,6 +140,7 @@ static const GradientCase cases[] = {
     {"rnn", SEQUENCE, "rnn(x, 2, bidirectional=true)", NULL},
     {"gru", SEQUENCE, "gru(x, 2)", NULL},
     {"lstm", SEQUENCE, "lstm(x, 2)", NULL},
+    {"a mask of the largest", X, "x * top_mask(x, 1)", NULL},
     {"state", X, "keep(state('s', x.shape), x * x)", NULL},
     {"scan", SEQUENCE,
      "scan(x, step, x[:, 0], exp(x[0]), reverse=true)[0], scan(x, step, x[0], 2)[1]", NULL},
