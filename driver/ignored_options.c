@@ -32,6 +32,14 @@ static const char *needs_net_text(const Session *session) {
   return session->usage->reader_traits & READS_NET_TEXT ? NULL : "without a .net file";
 }
 
+static const char *needs_imports(const Session *session) {
+  return session->usage->reader_traits & FINDS_FAMILIES ? NULL : needs_net_text(session);
+}
+
+static const char *needs_a_cache(const Session *session) {
+  return session->usage->any_cache ? NULL : "on a model without a cache of keys and values";
+}
+
 static const char *needs_unknown_ops(const Session *session) {
   return session->usage->reader_traits & MEETS_UNKNOWN_OPS ? NULL : "without an ONNX model";
 }
@@ -153,7 +161,7 @@ static const struct {
   const char *option;
   Rule *rule;
 } rules[] = {
-    {"-I", needs_net_text},
+    {"-I", needs_imports},
     {"--net", needs_net_text},
     {"--allow-unknown", needs_unknown_ops},
     {"--data-dir", needs_external_data},
@@ -161,6 +169,7 @@ static const struct {
     {"--depth", needs_a_table_of_ops},
     {"--explain", needs_rows_of_ops},
     {"--convention", needs_one_convention},
+    {"--kv-dtype", needs_a_cache},
     {"--device", needs_a_prediction},
     {"--weights", needs_values},
     {"--seed", needs_values},

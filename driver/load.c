@@ -3,6 +3,7 @@
 
 #include "formats/hub_cache.h"
 #include "formats/tensor_file.h"
+#include "passes/transform/retype.h"
 
 #include <sys/stat.h>
 
@@ -107,7 +108,7 @@ static const char *find_folder(Session *session, const char *name) {
   Arena *arena = session->arena;
   bool is_folder = path_is_folder(name);
   if (!is_in_zoo(arena, name)) {
-    return is_folder ? name : hub_cache_find(arena, name);
+    return is_folder ? name : hub_cache_find(arena, session->diags, name);
   }
   if (is_folder && file_exists(path_join(arena, name, "config.json"))) {
     diag_note(session->diags, NOWHERE, "'%s' is the zoo's model; for the folder, write ./%s", name,
@@ -165,11 +166,13 @@ Graph *session_load_file(Session *session, const ModelFile *file, DefineList ext
     session->usage->any_model = true;
     session->usage->reader_traits |= file->reader ? file->reader->traits : 0;
   }
-  if (!file->reader) {
-    return load_from_zoo(&request, file->name);
+  Graph *graph = !file->reader  ? load_from_zoo(&request, file->name)
+                 : file->source ? file->reader->load_text(&request, file->source)
+                                : file->reader->load_binary(&request, file->name, file->bytes);
+  if (graph && session->usage && session->options.kv_dtype) {
+    session->usage->any_cache |= graph_has_caches(graph);
   }
-  return file->source ? file->reader->load_text(&request, file->source)
-                      : file->reader->load_binary(&request, file->name, file->bytes);
+  return graph;
 }
 
 Graph *session_load(Session *session, const char *model, DefineList extra) {

@@ -17,10 +17,15 @@ static bool log_inputs(Session *session, DefineList files, const char *role,
   return ok;
 }
 
-// One file of all the weights cannot take the place of an index or of a shard.
+// One safetensors file of all the weights cannot take the place of an index, a shard or a GGUF
+// file.
 static bool log_weights(Session *session, const char *path) {
-  CheckpointFile file = path ? checkpoint_file(session->arena, path) : (CheckpointFile){0};
-  return log_input(session, file.path, "--weights", file.is_index ? NULL : "--save");
+  if (!path) {
+    return true;
+  }
+  CheckpointFile file = checkpoint_file(session->diags, path);
+  bool is_replaceable = !file.is_index && !path_has_extension(file.path, ".gguf");
+  return log_input(session, file.path, "--weights", is_replaceable ? "--save" : NULL);
 }
 
 static bool log_output(Session *session, const char *path, const char *role) {

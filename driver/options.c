@@ -319,8 +319,10 @@ static bool check_target(const Options *options, Diags *diags) {
 
 // Generated code computes in f32, so asking for that does no harm.
 static bool asks_for_f32_code(const Options *options, const Option *option, const Mode *mode) {
-  return (mode->traits & COMPILES) && (mode->traits & TAKES_MODELS) &&
-         string_equal(option->name, "--dtype") && string_equal(options->dtype, "f32");
+  const char *type = string_equal(option->name, "--dtype")      ? options->dtype
+                     : string_equal(option->name, "--kv-dtype") ? options->kv_dtype
+                                                                : "";
+  return (mode->traits & COMPILES) && (mode->traits & TAKES_MODELS) && string_equal(type, "f32");
 }
 
 bool options_suit_mode(const Options *options, const Mode *mode, Diags *diags) {

@@ -8,6 +8,7 @@
 #include "support/map.h"
 
 #include <dirent.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -102,7 +103,9 @@ StringList checkpoints_in(Arena *arena, const char *folder) {
     arena_defer(scratch, close_folder, listing);
   }
   Map seen = {0};
+  bool has_shards = false;
   for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    has_shards = has_shards || fnmatch("model*-of-*.safetensors", entry->d_name, 0) == 0;
     if (entry->d_name[0] != '.' && path_has_extension(entry->d_name, ".gguf")) {
       const char *path = gguf_first_part(arena, path_join(arena, folder, entry->d_name));
       if (!map_get(&seen, path)) {
@@ -112,6 +115,9 @@ StringList checkpoints_in(Arena *arena, const char *folder) {
     }
   }
   arena_free(scratch);
+  if (found.count == 0 && has_shards) { // Reading their index will report that it is missing.
+    list_push(arena, &found, path_join(arena, folder, "model" INDEX_SUFFIX));
+  }
   if (found.count > 1) {
     qsort((void *)found.items, (size_t)found.count, sizeof *found.items, compare_strings);
   }
@@ -124,8 +130,9 @@ bool checkpoints_fail_several(Diags *diags, const char *folder, StringList found
                    string_join(diags->arena, found.items, found.count, "\n"));
 }
 
-CheckpointFile checkpoint_file(Arena *arena, const char *path) {
-  const char *cached = file_exists(path) ? NULL : hub_cache_find(arena, path);
+CheckpointFile checkpoint_file(Diags *diags, const char *path) {
+  Arena *arena = diags->arena;
+  const char *cached = file_exists(path) ? NULL : hub_cache_find(arena, diags, path);
   path = cached ? cached : path;
   if (path_is_folder(path)) {
     StringList found = checkpoints_in(arena, path);
@@ -137,7 +144,7 @@ CheckpointFile checkpoint_file(Arena *arena, const char *path) {
 
 bool checkpoint_read(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
                      const Limits *limits) {
-  CheckpointFile file = checkpoint_file(diags->arena, path);
+  CheckpointFile file = checkpoint_file(diags, path);
   if (path_is_folder(file.path)) {
     StringList found = checkpoints_in(arena, file.path);
     return found.count > 1 ? checkpoints_fail_several(diags, file.path, found)

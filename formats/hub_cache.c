@@ -4,7 +4,6 @@
 
 #include "support/file.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -38,7 +37,7 @@ static bool is_name(const char *name) {
   return *model && !model[word_length(model)];
 }
 
-const char *hub_cache_find(Arena *arena, const char *name) {
+const char *hub_cache_find(Arena *arena, Diags *diags, const char *name) {
   if (!is_name(name)) {
     return NULL;
   }
@@ -46,12 +45,14 @@ const char *hub_cache_find(Arena *arena, const char *name) {
   const char *folder = string_format(arena, "%s/models--%.*s%s%s", cache_folder(arena),
                                      slash ? (int)(slash - name) : 0, name, slash ? "--" : "",
                                      slash ? slash + 1 : name);
-  char commit[80] = "";
-  FILE *reference = fopen(string_format(arena, "%s/refs/main", folder), "re");
-  if (reference) {
-    commit[fread(commit, 1, sizeof commit - 1, reference)] = '\0';
-    fclose(reference);
+  const char *reference = string_format(arena, "%s/refs/main", folder);
+  Bytes bytes = {0};
+  if (!file_exists(reference) || !file_map(arena, diags, reference, &bytes) || bytes.size == 0) {
+    return NULL;
   }
+  enum { LONGEST_COMMIT = 64 };
+  char *commit = string_copy(arena, (const char *)bytes.data,
+                             bytes.size < LONGEST_COMMIT ? bytes.size : LONGEST_COMMIT);
   commit[strspn(commit, LETTERS_AND_DIGITS)] = '\0';
   const char *snapshot = string_format(arena, "%s/snapshots/%s", folder, commit);
   return *commit && path_is_folder(snapshot) ? snapshot : NULL;

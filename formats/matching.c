@@ -107,6 +107,7 @@ typedef struct {
   const NamedTensor *plain;
   const Packed *packed;
   int64_t slice; // The position on its first axis that holds the weight, or -1 for all of it.
+  const NamedTensor *twin; // What stands under another name of a tied weight.
 } Held;
 
 static bool find_held(const Matcher *m, const char *name, int64_t slice, Held *held) {
@@ -119,7 +120,11 @@ static bool find_held(const Matcher *m, const char *name, int64_t slice, Held *h
     return false;
   }
   mark_used(m, plain);
-  *held = held->plain ? *held : (Held){plain, packed, slice};
+  if (!held->plain) {
+    *held = (Held){plain, packed, slice, NULL};
+  } else if (slice < 0 && plain != held->plain) {
+    held->twin = plain;
+  }
   return true;
 }
 
@@ -148,6 +153,7 @@ static Held find_weight(const Matcher *m, const Weight *weight) {
 
 static NamedTensor held_tensor(Held held) {
   NamedTensor named = *held.plain;
+  named.twin = held.twin;
   Type *type = &named.tensor.type;
   if (held.slice >= 0 && !type_format(*type)->tensor_bytes) {
     type->shape = shape_range(type->shape, 1, type->shape.rank);

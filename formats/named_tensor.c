@@ -40,6 +40,26 @@ static bool is_rearranged(const NamedTensor *named) {
          shape.rank > 0 && shape_element_count(shape) > 0;
 }
 
+static bool is_still_there(const Arena *arena, Diags *diags, Tensor tensor) {
+  return file_still_holds(arena, diags, (Bytes){tensor.data, tensor_bytes(tensor)});
+}
+
+// transformers unties two weights whose values differ, so its outputs are then another model's.
+static bool compare_with_twin(const Arena *arena, Diags *diags, const NamedTensor *named) {
+  Tensor own = named->tensor, other = named->twin->tensor;
+  if (!is_still_there(arena, diags, own) || !is_still_there(arena, diags, other)) {
+    return false;
+  }
+  size_t size = tensor_bytes(own);
+  if (type_format(own.type) != type_format(other.type) || size != tensor_bytes(other) ||
+      memcmp(own.data, other.data, size) != 0) {
+    diag_warning(diags, span_of_tensor(diags->arena, named->twin->file, named->twin->name),
+                 "it is no copy of %s, but the model ties the two, so it is not used", named->name);
+  }
+  file_drop_pages(arena, (Bytes){other.data, tensor_bytes(other)});
+  return true;
+}
+
 bool named_tensor_load(const void *stored, Arena *arena, Diags *diags, Tensor *tensor) {
   const NamedTensor *named = stored;
   if (!tensor_can_decode(named->tensor)) {
@@ -51,6 +71,9 @@ bool named_tensor_load(const void *stored, Arena *arena, Diags *diags, Tensor *t
                      "from its config.json");
     return false;
   }
+  if (named->twin && !compare_with_twin(arena, diags, named)) {
+    return false;
+  }
   *tensor = named->tensor;
   if (!is_rearranged(named)) {
     return true;
@@ -59,6 +82,13 @@ bool named_tensor_load(const void *stored, Arena *arena, Diags *diags, Tensor *t
   Size elements = size_of(shape_element_count(tensor->type.shape) / part_count);
   Type part = {tensor->type.dtype, {1, &elements}, tensor->type.format};
   Tensor parts[] = {{part, tensor->data}, {part, named->translation->odd_data}};
+  if (!is_still_there(arena, diags, parts[0]) ||
+      !is_still_there(arena, diags, parts[part_count - 1])) {
+    return false;
+  }
   *tensor = untranslate(arena, named, parts, part_count);
+  for (int i = 0; i < part_count; i++) {
+    file_drop_pages(arena, (Bytes){parts[i].data, tensor_bytes(parts[i])});
+  }
   return true;
 }

@@ -15,7 +15,8 @@ static const Lookalike lookalikes[] = {
 
 // The first byte, unless a lookalike starts there.
 static char plain_form(Bytes rest, size_t *length) {
-  for (size_t i = 0; i < COUNT_OF(lookalikes); i++) {
+  bool is_printable_ascii = rest.data[0] >= ' ' && rest.data[0] <= '~';
+  for (size_t i = 0; !is_printable_ascii && i < COUNT_OF(lookalikes); i++) {
     if (bytes_start_with(rest, lookalikes[i].pasted)) {
       *length = strlen(lookalikes[i].pasted);
       return lookalikes[i].plain;

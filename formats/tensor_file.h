@@ -16,11 +16,12 @@ typedef struct {
   double offset; // The file holds each value plus this.
 } Translation;
 
-typedef struct {
+typedef struct NamedTensor {
   const char *name;
   Tensor tensor;    // With a translation, its data is still as the file has it.
   const char *file; // Null if it is in memory.
   const Translation *translation;
+  const struct NamedTensor *twin; // If not null, the model takes this for a copy of the tensor.
 } NamedTensor;
 
 typedef LIST(NamedTensor) TensorList;
@@ -47,7 +48,7 @@ StringList checkpoints_in(Arena *arena, const char *folder);
 bool checkpoints_fail_several(Diags *diags, const char *folder, StringList found);
 // The file that a checkpoint's path stands for, which may be that of a folder or of any shard, or a
 // name in the Hugging Face cache.
-CheckpointFile checkpoint_file(Arena *arena, const char *path);
+CheckpointFile checkpoint_file(Diags *diags, const char *path);
 // Reads all that `checkpoint_file` can give.
 bool checkpoint_read(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
                      const Limits *limits);

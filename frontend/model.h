@@ -59,6 +59,8 @@ StringList zoo_names(Arena *arena);
 Graph *zoo_load(const ModelRequest *request, const char *name);
 // A Hugging Face config.json.
 Graph *hugging_face_load(const ModelRequest *request, const Source *source);
+// The same, but it guesses no stored type, since a checkpoint will give them.
+Graph *hugging_face_read(const ModelRequest *request, const Source *source);
 // The model of a configuration that is already parsed. `source` names it in messages, and has text
 // only if `root` was read from that text.
 Graph *hugging_face_build(const ModelRequest *request, const Tree *root, const Source *source);
@@ -74,6 +76,7 @@ enum {
   READS_NET_TEXT = 1 << 0, // The user's own, with its imports and its choice of nets.
   MEETS_UNKNOWN_OPS = 1 << 1,
   READS_EXTERNAL_DATA = 1 << 2,
+  FINDS_FAMILIES = 1 << 3, // In the -I folders too.
 };
 
 typedef struct {

@@ -13,11 +13,15 @@ static const ModelReader readers[] = {
     {.extension = ".json",
      .first_bytes = "{",
      .encoding = ENCODING_GUESSED,
+     .traits = FINDS_FAMILIES,
      .load_text = hugging_face_load},
-    {.extension = ".gguf", .first_bytes = "GGUF\3", .load_binary = gguf_load},
+    {.extension = ".gguf",
+     .first_bytes = "GGUF\3",
+     .traits = FINDS_FAMILIES,
+     .load_binary = gguf_load},
 };
 
-const ModelReader folder_reader = {.load_binary = folder_load};
+const ModelReader folder_reader = {.traits = FINDS_FAMILIES, .load_binary = folder_load};
 
 const ModelReader *reader_by_name(const char *path) {
   for (int i = 0; i < COUNT_OF(readers); i++) {

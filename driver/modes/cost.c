@@ -26,11 +26,15 @@ static void add_strings(Tree *map, const char *key, StringList strings) {
 }
 
 // Those that change figures without changing the model, so that `--diff` can tell the two apart.
-static void add_options(const Options *given, const Backward *backward, Tree *options) {
+static void add_options(const Options *given, const Graph *model, const Backward *backward,
+                        Tree *options) {
   if (given->dtype) {
     tree_add_string(options, "dtype", given->dtype);
   }
   add_strings(options, "weight_dtype", given->weight_dtypes);
+  if (given->kv_dtype && graph_has_caches(model)) {
+    tree_add_string(options, "kv_dtype", given->kv_dtype);
+  }
   if (backward) {
     tree_add_bool(options, "backward", true);
   }
@@ -79,7 +83,7 @@ static Status fill_report(Session *session, const CostOptions *options, const Gr
   if (!ok) {
     return STATUS_BAD_INPUT;
   }
-  add_options(&session->options, backward, tree_add_map(report, "options"));
+  add_options(&session->options, model, backward, tree_add_map(report, "options"));
   return statuses[budget_check(report, options->budgets, session->diags)];
 }
 

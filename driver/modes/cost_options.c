@@ -78,6 +78,10 @@ static Status read_budget(Session *session, const char *text, Budgets *budgets) 
   return source && budget_read(budgets, source, diags) ? STATUS_OK : STATUS_BAD_INPUT;
 }
 
+static bool differs_from_f32(const char *type) {
+  return type && !string_equal(type, "f32");
+}
+
 static Status read_device(Session *session, const DeviceFile **device) {
   const Options *options = &session->options;
   if (options->symbolic.count > 0) {
@@ -89,8 +93,8 @@ static Status read_device(Session *session, const DeviceFile **device) {
   if (session->usage) {
     session->usage->calibration = is_calibration;
   }
-  bool retypes = options->dtype && !string_equal(options->dtype, "f32");
-  if (is_calibration && (retypes || options->weight_dtypes.count > 0 || options->kv_dtype)) {
+  if (is_calibration && (differs_from_f32(options->dtype) || differs_from_f32(options->kv_dtype) ||
+                         options->weight_dtypes.count > 0)) {
     diag_error(session->diags, NOWHERE,
                "a calibration predicts netc's own f32 code, so it cannot follow --dtype, "
                "--weight-dtype or --kv-dtype");

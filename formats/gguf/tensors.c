@@ -51,13 +51,17 @@ static const Tree *find_rule(const Architecture *a, Name *name) {
   return NULL;
 }
 
-static bool fail_tensor(const Architecture *a, const NamedTensor *named, const char *message) {
-  return diag_fail(a->diags, span_of_tensor(a->diags->arena, named->file, named->name), "%s",
-                   message);
+// This is no error until a model asks for the tensor under transformers' name. One note is enough
+// to explain that error.
+static bool fail_tensor(Architecture *a, const NamedTensor *named, const char *message) {
+  if (!a->failed) {
+    diag_note(a->diags, span_of_tensor(a->diags->arena, named->file, named->name), "%s", message);
+  }
+  a->failed = true;
+  return false;
 }
 
-static bool find_odd_rows(const Architecture *a, const NamedTensor *even, int rank,
-                          Translation *how) {
+static bool find_odd_rows(Architecture *a, const NamedTensor *even, int rank, Translation *how) {
   const Tensor *odd = map_get(&a->tensors, how->odd_name);
   Type type = even->tensor.type;
   if (!odd || rank < 1 || !shape_equal(odd->type.shape, type.shape) ||
@@ -121,15 +125,15 @@ static bool add_translations(Architecture *a, const Tree *rule, Name name, const
   *shape = is_stack && count > 0 ? shape_range(*shape, 1, shape->rank) : *shape;
   size_t stride = tensor_bytes(each);
   Translation how;
-  if (!limit_check(limits, LIMIT_GGUF_ENTRIES, (Wide)tensors->count + count, a->diags, a->place) ||
-      !translate(a, rule, name, named, shape, &how)) {
+  if (!limit_check(limits, LIMIT_GGUF_ENTRIES, (Wide)tensors->count + count, a->diags, a->place)) {
     return false;
   }
+  count = translate(a, rule, name, named, shape, &how) ? count : 0;
   for (int64_t i = 0; i < count; i++) {
     name.expert = is_stack ? wide_text(a->arena, i) : name.expert;
     list_push(a->arena, tensors,
               (NamedTensor){fill_pattern(a->arena, pattern, name), each, named->file,
-                            COPY_ARRAY(a->arena, Translation, &how, 1)});
+                            .translation = COPY_ARRAY(a->arena, Translation, &how, 1)});
     each.data = (const uint8_t *)each.data + stride;
     how.odd_data = how.odd_data ? (const uint8_t *)how.odd_data + stride : NULL;
   }

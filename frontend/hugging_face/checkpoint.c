@@ -24,6 +24,11 @@ static bool attach_checkpoint(const ModelRequest *request, Graph *graph, const T
   Map matched = {0};
   if (!checkpoint_match(arena, graph, tensors, span_of_file(arena, path), &matched,
                         request->diags)) {
+    if (request->defines.count > 0 || request->symbols.count > 0) {
+      diag_note(
+          request->diags, NOWHERE,
+          "a checkpoint fixes its weights' shapes; to change those, name a config.json itself");
+    }
     return false;
   }
   for (int i = 0; i < graph->weights.count; i++) {
@@ -96,11 +101,12 @@ Graph *folder_load(const ModelRequest *request, const char *folder, Bytes none) 
     return NULL;
   }
   const Source *source = file_read_text(arena, diags, request->limits, path, ENCODING_GUESSED);
-  Graph *graph = source ? hugging_face_load(request, source) : NULL;
+  Graph *graph =
+      source ? (found.count > 0 ? hugging_face_read : hugging_face_load)(request, source) : NULL;
   if (graph && found.count == 0) {
     diag_note(diags, span_of_file(arena, folder),
               "it holds no model.safetensors and no index of shards, so config.json alone gives "
-              "the sizes, and no weights are loaded from it");
+              "the sizes, and it runs with random weights unless --weights names others");
   }
   if (!graph || found.count == 0) {
     return graph;

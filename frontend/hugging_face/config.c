@@ -96,19 +96,23 @@ static const Tree *find_dtype(const Tree *root) {
   return NULL;
 }
 
-static bool read_dtype(const ModelRequest *request, DType *dtype) {
+// Leaves `format` as it is if the configuration names no type.
+static bool read_dtype(const ModelRequest *request, const StorageFormat **format) {
   static const struct {
     const char *name;
     DType dtype;
-  } names[] = {{"float32", DTYPE_F32}, {"float", DTYPE_F32},        {"float16", DTYPE_F16},
-               {"half", DTYPE_F16},    {"bfloat16", DTYPE_BF16},    {"float64", DTYPE_F64},
-               {"double", DTYPE_F64},  {"float8_e4m3fn", DTYPE_F8}, {"auto", DTYPE_F32}};
+  } names[] = {{"float32", DTYPE_F32}, {"float", DTYPE_F32},       {"float16", DTYPE_F16},
+               {"half", DTYPE_F16},    {"bfloat16", DTYPE_BF16},   {"float64", DTYPE_F64},
+               {"double", DTYPE_F64},  {"float8_e4m3fn", DTYPE_F8}};
   const Tree *given = find_dtype(request->config->root);
-  const char *name = !given ? "float32" : given->kind == TREE_STRING ? given->string : "";
+  const char *name = !given ? "auto" : given->kind == TREE_STRING ? given->string : "";
+  if (string_equal(name, "auto")) {
+    return true;
+  }
   name += string_starts_with(name, "torch.") ? strlen("torch.") : 0;
   for (int i = 0; i < COUNT_OF(names); i++) {
     if (string_equal(name, names[i].name)) {
-      *dtype = names[i].dtype;
+      *format = &storage_formats[names[i].dtype];
       return true;
     }
   }
@@ -130,9 +134,9 @@ Graph *hugging_face_build(const ModelRequest *request, const Tree *root, const S
     return NULL;
   }
   bool embedded = false;
-  DType dtype = DTYPE_F32;
+  const StorageFormat *floats = NULL;
   const Source *family = find_family(&family_request, type, &embedded);
-  if (!family || !read_dtype(&family_request, &dtype)) {
+  if (!family || !read_dtype(&family_request, &floats)) {
     return NULL;
   }
   Graph *graph = net_elaborate(&family_request, family, embedded);
@@ -143,13 +147,24 @@ Graph *hugging_face_build(const ModelRequest *request, const Tree *root, const S
     }
     return NULL;
   }
-  graph->stored_floats = dtype == DTYPE_F32 ? NULL : &storage_formats[dtype];
-  return quantization_apply(request, root, source->path, graph) ? graph : NULL;
+  graph->stored_floats = floats;
+  return quantization_apply(request, root, source, graph) ? graph : NULL;
 }
 
-Graph *hugging_face_load(const ModelRequest *request, const Source *source) {
+Graph *hugging_face_read(const ModelRequest *request, const Source *source) {
   source = source_retyped(request->arena, source);
   const Tree *root = json_read(request->arena, request->diags, source,
                                (JsonRules){.last_key_wins = true, .allows_non_finite = true});
   return root ? hugging_face_build(request, root, source) : NULL;
+}
+
+Graph *hugging_face_load(const ModelRequest *request, const Source *source) {
+  Graph *graph = hugging_face_read(request, source);
+  if (graph && !graph->stored_floats && has_quantised_weights(graph)) {
+    graph->stored_floats = &storage_formats[QUANTISED_MODELS_FLOATS];
+    diag_note(request->diags, span_of_file(request->arena, source->path),
+              "it names no \"dtype\", so what is not quantised is taken to be stored as %s",
+              graph->stored_floats->name);
+  }
+  return graph;
 }

@@ -81,6 +81,14 @@ static bool is_cache(const Value *value) {
          (value->node->op == &op_kv_cache || (weight && weight->role == ROLE_CACHE));
 }
 
+bool graph_has_caches(const Graph *graph) {
+  bool found = false;
+  for (int n = 0; n < graph->nodes.count && !found; n++) {
+    found = is_cache(node_result(graph->nodes.items[n]));
+  }
+  return found;
+}
+
 typedef struct {
   const Precision *asked;
   const StorageFormat *floats; // Those asked for, or else the model's own.
@@ -114,7 +122,8 @@ const Graph *graph_at_precision(Arena *arena, const Graph *graph, const Precisio
                                 Diags *diags, const Limits *limits) {
   bool is_as_stored = !precision->floats && !precision->as_computed;
   Types types = {precision, is_as_stored ? graph->stored_floats : precision->floats};
-  bool changes = types.floats || precision->weights.count > 0 || precision->caches;
+  bool changes = (types.floats && !(is_as_stored && types.floats == &storage_formats[DTYPE_F32])) ||
+                 precision->weights.count > 0 || precision->caches;
   for (int i = 0; i < graph->weights.count && !changes; i++) {
     changes = stored_format(graph->weights.items[i], precision) != NULL;
   }

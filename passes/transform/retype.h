@@ -25,6 +25,9 @@ typedef struct {
 // Whether it applies to a value: a floating-point parameter or buffer that its glob names.
 bool weight_format_applies(const WeightFormat *format, const Value *value);
 
+// Whether `--kv-dtype` applies to any of its values.
+bool graph_has_caches(const Graph *graph);
+
 // Floats take the type of `precision->floats`. If that is an integer type, they are stored in it
 // and stay floats, as weights do in their formats. A weight that its file quantises keeps that
 // format unless `precision->weights` names it.

@@ -171,6 +171,7 @@ typedef struct {
 static const CountingOption counting_options[] = {
     {"dtype", BYTES, .inferred = dtypes, .always_inferred = true},
     {"weight_dtype", BYTES, .inferred = inferred_weight_dtypes},
+    {"kv_dtype", .moves = BYTES},
     {"convention", TALLY, shown_convention, .always_inferred = true},
     {"backward", BEHAVIOUR | TRAINING, .shown = shown_backward},
     {"optimizer", UPDATE | WHOLE_STEP, .inferred = inferred_optimizers},

@@ -59,6 +59,9 @@ static void headers_overrule_the_configuration(void **state) {
 static void shards_count_unless_the_index_is_stale(void **state) {
   (void)state;
   TensorList tensors = saved_tensors();
+  save("lost", "model-00001-of-00002.safetensors", tensors);
+  check_refused(test_path("lost"), "model.safetensors.index.json: error: cannot read it");
+
   save("shards", "a.safetensors", (TensorList){tensors.items, 1, 1});
   test_write("shards/model.safetensors.index.json",
              "{\"weight_map\": {\"lm_head.weight\": \"a.safetensors\", \"model.norm.weight\": "
@@ -96,6 +99,57 @@ static void an_unused_tensor_may_have_any_type(void **state) {
   test_write_bytes("extra/model.safetensors", copy, bytes.size);
   check_bytes(test_path("extra"), 2 * PARAMS);
   check_logits(test_path("extra"), "llama");
+}
+
+static void tied_tensors_should_be_equal(void **state) {
+  (void)state;
+  const char *warning = "tensor 'lm_head.weight': it is no copy of model.embed_tokens.weight";
+  assert_contains(run_netc_ok(NULL, "--run " DATA "llama -D tied=yes -D seq=2").messages, warning);
+  assert_lacks(run_netc_ok(NULL, "--run " DATA "llama -D tied=no -D seq=2").messages, warning);
+  TensorList tensors = saved_tensors();
+  assert_string_equal(tensors.items[1].name, "model.embed_tokens.weight");
+  tensors.items[0].tensor = tensors.items[1].tensor;
+  save("tied", "model.safetensors", tensors);
+  assert_string_equal(
+      run_netc_ok(NULL, "--run %s -D tied=yes -D seq=2", test_path("tied")).messages, "");
+}
+
+static void activations_follow_the_configuration(void **state) {
+  (void)state;
+  save("wide", "model.safetensors", saved_tensors());
+  char *config = string_format(test_arena(), "%s", test_read(test_path("wide/config.json")));
+  memcpy(strstr(config, "\"bfloat16"), " \"float32", strlen("\"bfloat16"));
+  test_write("wide/config.json", config);
+  check_bytes(test_path("wide"), 2 * PARAMS);
+  // Keys and values of 8 features.
+  assert_string_equal(total_of(test_path("wide"), "state_bytes_per_token"), "64");
+  assert_string_equal(total_of(DATA "llama", "state_bytes_per_token"), "32");
+}
+
+static void every_file_is_an_input(void **state) {
+  (void)state;
+  setenv("HF_HUB_CACHE", test_path("hub"), 1);
+  static const char *const files[] = {
+      "refs/main", "snapshots/1/config.json", "snapshots/1/hf_quant_config.json",
+      "snapshots/1/model.safetensors.index.json", "snapshots/1/a.safetensors"};
+  const char *root = "hub/models--a--b";
+  test_write(in(root, files[0]), "1\n");
+  save(in(root, "snapshots/1"), "a.safetensors", saved_tensors());
+  test_write(in(root, files[2]), "{\"quant_algo\": \"FP8\"}");
+  test_write(in(root, files[3]), "{\"weight_map\": {\"lm_head.weight\": \"a.safetensors\"}}");
+  run_netc_ok(NULL, "a/b -o %s -MD", test_path("cost.yaml"));
+  for (int i = 0; i < COUNT_OF(files); i++) {
+    const char *path = test_path(in(root, files[i]));
+    assert_contains(test_read(test_path("cost.d")), path);
+    Outcome outcome = run_netc(NULL, "--time a/b --trace %s", path);
+    assert_contains(outcome.messages, "would overwrite this file");
+    assert_int_equal(outcome.status, 2);
+  }
+  copy_into("own", "llama.gguf");
+  const char *gguf = test_path("own/llama.gguf");
+  assert_contains(
+      run_netc(NULL, "--train " DATA "llama --weights %s --save %s", gguf, gguf).messages,
+      "would overwrite this file");
 }
 
 static void a_folder_may_hold_less(void **state) {
@@ -138,6 +192,9 @@ int main(void) {
       cmocka_unit_test(headers_overrule_the_configuration),
       cmocka_unit_test(shards_count_unless_the_index_is_stale),
       cmocka_unit_test(an_unused_tensor_may_have_any_type),
+      cmocka_unit_test(tied_tensors_should_be_equal),
+      cmocka_unit_test(activations_follow_the_configuration),
+      cmocka_unit_test(every_file_is_an_input),
       cmocka_unit_test(a_folder_may_hold_less),
       cmocka_unit_test(a_name_is_found_in_the_cache),
   };

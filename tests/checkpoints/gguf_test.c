@@ -147,6 +147,16 @@ static void other_formats_are_only_sized(void **state) {
   run_netc_ok("net m(x: f32[1]) { return weight([2, 32]) as q4_1 }", "--run --weights %s", path);
 }
 
+static void own_names_need_no_translation(void **state) {
+  (void)state;
+  const char *path =
+      write_damaged("llama.gguf", &(Damage){"", "llama.attention.head_count", 4, BYTES("\5"), ""});
+  run_netc_ok("net m(x: f32[1]) { return weight([16, 16]) as \"blk.0.attn_q.weight\" }",
+              "--run --weights %s", path);
+  check_refused(string_format(test_arena(), "--run " DATA "llama/config.json --weights %s", path),
+                "cannot be split among the file's count of heads, which is 5");
+}
+
 static void an_unread_key_gets_a_note(void **state) {
   (void)state;
   const char *path = write_damaged("llama.gguf", &(Damage){"", "llama.vocab_", 0, BYTES("S"), ""});
@@ -163,6 +173,7 @@ int main(void) {
       cmocka_unit_test(parts_must_belong_together),
       cmocka_unit_test(every_truncation_is_an_error),
       cmocka_unit_test(other_formats_are_only_sized),
+      cmocka_unit_test(own_names_need_no_translation),
       cmocka_unit_test(an_unread_key_gets_a_note),
   };
   return run_rows(logits_are_those_of_transformers, models) + run_rows(damage_is_named, damages) +

@@ -79,6 +79,9 @@ static const Sized llamas[] = {
     {"ModelOpt's NVFP4",
      "{'quant_algo': 'NVFP4', 'ignore': ['lm_head', 'model.layers.0.self_attn*']}",
      6 * SQUARE * 9 / 16 + 3 * 4 + 8 * SQUARE + REST},
+    {"ModelOpt without a list", "{'quant_algo': 'FP8'}", ELEMENTS + 4 * MATRICES + REST},
+    {"ModelOpt with an empty one", "{'quant_algo': 'FP8', 'ignore': []}",
+     ELEMENTS + 4 * MATRICES + REST - HEAD + 4},
     {"ModelOpt's mixture",
      "{'quant_method': 'modelopt', 'quant_algo': 'MIXED_PRECISION', 'quantized_layers': "
      "{'model.layers.0.mlp': {'quant_algo': 'MXFP8'}, 'model.layers.0.mlp.up_proj': {'quant_algo': "
@@ -129,6 +132,8 @@ typedef struct {
 
 static const Refused refused[] = {
     {"{'quant_method': 'hqq'}", "not 'hqq'"},
+    {"{\n'quant_method': 'gptq', 'format': 'marlin'}", "config.json:2:35: error"},
+    {"{'quant_method': 'awq', 'backend': 'llm-awq'}", "not llm-awq"},
     {"7", "\"quant_method\" must be one of"},
     {"{'quant_method': 'gptq', 'bits': 0}", "\"bits\" must be an integer from 1 to 8, not 0"},
     {"{'quant_method': 'gptq', 'group_size': 0}",
@@ -162,6 +167,33 @@ static void modelopt_has_a_file_of_its_own(void **state) {
   const char *notes = run_netc_ok(NULL, "%s", path).messages;
   assert_contains(notes, "1 module that the model lacks, such as 'mtp*'");
   assert_contains(notes, "--kv-dtype");
+}
+
+static void settings_without_effect_get_a_note(void **state) {
+  (void)state;
+  static const Refused notes[] = {
+      {"{'quant_method': 'fp8', 'fmt': 'e4m3', 'store_dtype': 'mxfp4', 'a': null, 'weight': 0}",
+       "does not read store_dtype, weight\n"},
+      {COMPRESSED("pack-quantized", "'observer': 'minmax', 'outliers': 3", ""),
+       "does not read outliers\n"},
+      {"{'quant_method': 'mxfp4'}", "apply to no weight"}};
+  for (int i = 0; i < COUNT_OF(notes); i++) {
+    assert_contains(run_netc_ok(NULL, "%s", write_config("llama", notes[i].name)).messages,
+                    notes[i].expected);
+  }
+}
+
+// The configuration of gpt-oss-20b names no type, and its checkpoint has all but the experts in
+// bf16.
+static void a_quantised_model_is_not_in_f32(void **state) {
+  (void)state;
+  const char *path =
+      write_json("oss/config.json",
+                 "{'model_type': 'gpt_oss', 'num_hidden_layers': 24, "
+                 "'num_local_experts': 32, 'quantization_config': {'quant_method': 'mxfp4'}}");
+  Wide experts = (Wide)24 * 32 * 3 * 2880 * 2880, params = 20914757184;
+  assert_string_equal(total_of(path, "weight_bytes"),
+                      wide_text(test_arena(), experts / 32 * 17 + 2 * (params - experts)));
 }
 
 static void add_zeros(TensorList *tensors, const char *module, const char *name, DType dtype,
@@ -222,10 +254,19 @@ static void caches_have_a_type_of_their_own(void **state) {
   }
   assert_int_equal(run_netc(NULL, "%s --kv-dtype f7", model).status, 2);
   assert_int_equal(run_netc(NULL, "--run %s --kv-dtype f8", model).status, 2);
+  run_netc_ok(NULL, "--run " DATA "llama -D seq=2 --dtype f32 --kv-dtype f32");
+  assert_contains(run_netc_ok(NULL, "resnet18 --kv-dtype f8").messages, "--kv-dtype has no effect");
+
+  const char *saved = test_path("f8.json");
+  assert_string_equal(run_netc_ok(NULL, "%s --kv-dtype f8 -o %s", model, saved).messages, "");
+  assert_contains(run_netc_ok(NULL, "--diff %s %s", saved, model).messages,
+                  "differ in --kv-dtype (f8, then none)");
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(modelopt_has_a_file_of_its_own),
+                                     cmocka_unit_test(settings_without_effect_get_a_note),
+                                     cmocka_unit_test(a_quantised_model_is_not_in_f32),
                                      cmocka_unit_test(headers_size_packed_weights),
                                      cmocka_unit_test(caches_have_a_type_of_their_own)};
   return run_rows(llama_is_sized, llamas) + run_rows(mixtral_is_sized, mixtrals) +

@@ -28,6 +28,7 @@ static const char *const samples[][2] = {
     {"--sweep", "batch=1,3"},
     {"--dtype", "f16"},
     {"--weight-dtype", "i8"},
+    {"--kv-dtype", "f8"},
     {"--device", "h100"},
     {"--budget", "macs=1G"},
     {"--max-increase", "macs=1G"},
@@ -81,7 +82,8 @@ typedef struct {
 static const Command commands[] = {
     {"m.net", " -I "},
     {"m.onnx", ""},
-    {"vit.json", ""},
+    {"vit.json", " -I "},
+    {"gpt2 -D layers=1", ""},
     {"vit_b_16 -D layers=1", ""},
     {"m.net --format csv", " -I --budget "},
     {"m.net --convention all", " -I "},

@@ -41,8 +41,8 @@ static const ConfigCase configs[] = {
     {"unread keys",
      "'model_type': 'gpt2', 'a': {'b': 1}, 'use_cache': true, 'c': -Infinity, 'd': NaN",
      "124439808", "does not read these keys: a, c, d\n"},
-    {"quantised", "'model_type': 'gpt2', 'quantization_config': {'bits': 4}", "124439808",
-     "\"quantization_config\" is not applied"},
+    {"quantised", "'model_type': 'gpt2', 'quantization_config': {'quant_method': 'gptq'}",
+     "124439808", "is taken to be stored as bf16"},
 
     {"another family", "'model_type': 'lama'", NULL, "the family 'lama' is not supported"},
     {"a successor", "'model_type': 'mixtral_next_text'", NULL, "the nearest is 'mixtral'"},

@@ -48,6 +48,7 @@ report --cost gpt2 -D layers=1 -D past=4 --convention fvcore --device h100
 report --cost "$stored/classifier.net" --convention torch7
 report --cost unknown.onnx --allow-unknown --budget macs=1
 report --cost m.net --net a --dtype bf16 --weight-dtype i8 --grad-input x --freeze '*.bias' --trainable '*'
+report --cost gpt2 -D layers=1 --kv-dtype q8_0
 report --cost m.net --net a --sweep n=2,3 --convention fvcore --budget count=1K
 report --list
 report --list m.net --net a

@@ -80,9 +80,14 @@ static bool read_compressed_group(Quantization *q, const Tree *config, const Tre
   if (format < 0 || !check_names(q, targets)) {
     return false;
   }
+  check_other_keys(q, group, "targets weights format input_activations output_activations");
   if (!weights || format == FORMAT_DENSE) {
     return true;
   }
+  check_other_keys(
+      q, weights,
+      "type num_bits symmetric strategy group_size block_structure scale_dtype actorder "
+      "zp_dtype dynamic observer observer_kwargs");
   Scheme *scheme = NEW(q->arena, Scheme);
   bool ok = read_compressed_scheme(q, weights, format, scheme);
   for (const Tree *target = targets->first; ok && target; target = target->next) {
@@ -91,7 +96,7 @@ static bool read_compressed_group(Quantization *q, const Tree *config, const Tre
     } else if (string_equal(target->string, "Embedding")) {
       q->embedding = scheme;
     } else {
-      ok = add_name(q, &q->targets, NAMES_OF_COMPRESSED_TENSORS, target->string, scheme);
+      ok = add_name(q, &q->targets, NAMES_OF_COMPRESSED_TENSORS, target->string, target, scheme);
     }
   }
   return ok;

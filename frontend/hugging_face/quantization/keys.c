@@ -1,5 +1,8 @@
 #include "frontend/hugging_face/quantization/keys.h"
 
+#include "formats/document.h"
+
+#include <string.h>
 #include <strings.h>
 
 const Tree *key_value(const Tree *map, const char *key) {
@@ -13,16 +16,22 @@ bool key_is_set(const Tree *map, const char *key) {
          (tree_is_branch(value) ? value->count > 0 : value->kind != TREE_BOOL || value->truth);
 }
 
+Span span_of_setting(const Quantization *q, const Tree *value) {
+  return value && q->source->text ? document_span(q->source, value)
+                                  : span_of_file(q->arena, q->source->path);
+}
+
 bool fail_key(const Quantization *q, const Tree *value, const char *wanted) {
-  return diag_fail(q->diags, q->place, "in the quantisation's settings, \"%s\" must be %s, not %s",
+  return diag_fail(q->diags, span_of_setting(q, value),
+                   "in the quantisation's settings, \"%s\" must be %s, not %s",
                    string_head(q->arena, value->key, 200), wanted,
                    string_head(q->arena, tree_text(q->arena, value), 60));
 }
 
 bool refuse_if_set(const Quantization *q, const Tree *map, const char *key) {
   return !key_is_set(map, key) ||
-         diag_fail(q->diags, q->place, "in the quantisation's settings, \"%s\" is not supported",
-                   key);
+         diag_fail(q->diags, span_of_setting(q, key_value(map, key)),
+                   "in the quantisation's settings, \"%s\" is not supported", key);
 }
 
 bool key_flag(const Quantization *q, const Tree *map, const char *key, bool *flag) {
@@ -83,11 +92,31 @@ int key_choice(const Quantization *q, const Tree *map, const char *key, const ch
   return -1;
 }
 
+static bool is_among(const char *key, const char *words) {
+  for (size_t length; *words; words += length + (words[length] == ' ')) {
+    length = strcspn(words, " ");
+    if (strncmp(key, words, length) == 0 && !key[length]) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void check_other_keys(Quantization *q, const Tree *map, const char *known) {
+  for (const Tree *key = map->kind == TREE_MAP ? map->first : NULL; key; key = key->next) {
+    bool is_empty = key->kind == TREE_NULL || (tree_is_branch(key) && key->count == 0);
+    if (!is_empty && !is_among(key->key, known)) {
+      list_push(q->arena, &q->unread_keys, string_head(q->arena, key->key, 80));
+    }
+  }
+}
+
 bool add_name(const Quantization *q, NameTable *table, NameSyntax syntax, const char *pattern,
-              const void *value) {
+              const Tree *given, const void *value) {
   const char *fault = names_add(q->arena, table, syntax, pattern, value);
-  return !fault || diag_fail(q->diags, q->place, "in the quantisation's settings, '%s' %s",
-                             string_head(q->arena, pattern, 100), fault);
+  return !fault ||
+         diag_fail(q->diags, span_of_setting(q, given), "in the quantisation's settings, '%s' %s",
+                   string_head(q->arena, pattern, 100), fault);
 }
 
 bool check_names(const Quantization *q, const Tree *list) {
@@ -102,7 +131,7 @@ bool read_exceptions(Quantization *q, const Tree *config, const char *key, NameS
   const Tree *list = key_value(config, key);
   bool ok = check_names(q, list);
   for (const Tree *item = tree_first(list); ok && item; item = item->next) {
-    ok = add_name(q, &q->exceptions, syntax, item->string, item);
+    ok = add_name(q, &q->exceptions, syntax, item->string, item, item);
   }
   return ok;
 }

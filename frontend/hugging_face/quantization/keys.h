@@ -8,6 +8,8 @@
 const Tree *key_value(const Tree *map, const char *key);
 // Whether it is given, and neither false nor empty.
 bool key_is_set(const Tree *map, const char *key);
+// Of the whole file if the value is null.
+Span span_of_setting(const Quantization *q, const Tree *value);
 bool fail_key(const Quantization *q, const Tree *value, const char *wanted);
 bool refuse_if_set(const Quantization *q, const Tree *map, const char *key);
 
@@ -22,10 +24,13 @@ bool key_tile(const Quantization *q, const Tree *map, const char *key, Scheme *s
 // after an error.
 int key_choice(const Quantization *q, const Tree *map, const char *key, const char *const *words);
 
+// Records the keys of a map that have a value, and are not among the `known`, which spaces part.
+void check_other_keys(Quantization *q, const Tree *map, const char *known);
+
 // Whether it is null or a list of strings.
 bool check_names(const Quantization *q, const Tree *list);
 bool add_name(const Quantization *q, NameTable *table, NameSyntax syntax, const char *pattern,
-              const void *value);
+              const Tree *given, const void *value);
 bool read_exceptions(Quantization *q, const Tree *config, const char *key, NameSyntax syntax);
 
 // Gives a scheme the name of integers with its bits.

@@ -51,8 +51,9 @@ static bool read_modelopt_layers(Quantization *q, const Tree *config) {
     if (!key_value(layer, "quant_algo")) {
       return fail_key(q, layer, "a map with a \"quant_algo\"");
     }
+    check_other_keys(q, layer, "quant_algo group_size");
     const Scheme *scheme = read_modelopt_scheme(q, layer);
-    ok = scheme && add_name(q, &q->targets, NAMES_OF_MODELOPT, layer->key, scheme);
+    ok = scheme && add_name(q, &q->targets, NAMES_OF_MODELOPT, layer->key, layer, scheme);
   }
   return ok;
 }
@@ -71,6 +72,8 @@ static bool read_modelopt(Quantization *q, const Tree *config) {
   } else if (!refuse_if_set(q, config, "config_groups")) {
     return false;
   }
+  // ModelOpt spares the output layer unless it is told otherwise, and not every file has a list.
+  q->spares_head = !key_value(config, "ignore") && !key_value(config, "exclude_modules");
   return read_modelopt_layers(q, config) &&
          read_exceptions(q, config, "ignore", NAMES_OF_MODELOPT) &&
          read_exceptions(q, config, "exclude_modules", NAMES_OF_MODELOPT);
@@ -89,7 +92,8 @@ static bool read_fp8(Quantization *q, const Tree *config) {
   int experts = key_choice(q, key_value(config, "expert_dtype") ? config : q->root, "expert_dtype",
                            WORDS("fp8", "fp4"));
   q->experts = experts == 1 ? &mxfp4 : NULL;
-  // ModelOpt may have quantised some layers of such a model again.
+  // ModelOpt may have quantised some layers of such a model again. Its list of exceptions then
+  // names those that it left in FP8.
   return experts >= 0 && refuse_if_set(q, config, "modules_to_convert") &&
          read_skipped(q, config, "modules_to_not_convert") &&
          read_exceptions(q, config, "ignored_layers", NAMES_OF_TRANSFORMERS) &&
@@ -115,7 +119,10 @@ static bool read_gptq(Quantization *q, const Tree *config) {
   bool takes_head = false;
   if (!key_bits(q, config, "bits", &scheme->bits) || !key_group(q, config, "group_size", scheme) ||
       !key_flag(q, config, "lm_head", &takes_head) || !refuse_if_set(q, config, "dynamic") ||
-      key_choice(q, config, "checkpoint_format", WORDS("gptq", "gptq_v2")) < 0) {
+      !refuse_if_set(q, config, "is_marlin_format") ||
+      key_choice(q, config, "checkpoint_format", WORDS("gptq", "gptq_v2")) < 0 ||
+      key_choice(q, config, "format", WORDS("gptq", "gptq_v2")) < 0 ||
+      key_choice(q, config, "pack_dtype", WORDS("int32")) < 0) {
     return false;
   }
   name_integers(q, scheme, true);
@@ -124,13 +131,14 @@ static bool read_gptq(Quantization *q, const Tree *config) {
   const Tree *chosen = key_value(config, "modules_in_block_to_quantize");
   q->linear = chosen ? NULL : scheme;
   q->only_decoder_layers = q->takes_transposed = true;
-  bool ok = (!takes_head || add_name(q, &q->targets, NAMES_OF_TRANSFORMERS, "lm_head", scheme)) &&
-            (!chosen || chosen->kind == TREE_LIST || fail_key(q, chosen, "lists of names"));
+  bool ok =
+      (!takes_head || add_name(q, &q->targets, NAMES_OF_TRANSFORMERS, "lm_head", NULL, scheme)) &&
+      (!chosen || chosen->kind == TREE_LIST || fail_key(q, chosen, "lists of names"));
   for (const Tree *list = tree_first(chosen); ok && list; list = list->next) {
     ok = list->kind == TREE_LIST || fail_key(q, chosen, "lists of names");
     for (const Tree *item = tree_first(list); ok && item; item = item->next) {
       ok = item->kind == TREE_STRING
-               ? add_name(q, &q->targets, NAMES_OF_TRANSFORMERS, item->string, scheme)
+               ? add_name(q, &q->targets, NAMES_OF_TRANSFORMERS, item->string, item, scheme)
                : fail_key(q, chosen, "lists of names");
     }
   }
@@ -147,6 +155,9 @@ static bool read_awq(Quantization *q, const Tree *config) {
       key_choice(q, config, key_value(config, "version") ? "version" : "format", WORDS("gemm")) <
           0) {
     return false;
+  }
+  if (string_equal(tree_get_string(config, "backend"), "llm-awq")) {
+    return fail_key(q, key_value(config, "backend"), "one that takes the layout gemm");
   }
   name_integers(q, scheme, has_zero_point);
   scheme->zero_point_bits = has_zero_point ? scheme->bits : 0;
@@ -168,7 +179,7 @@ static bool read_bitsandbytes(Quantization *q, const Tree *config) {
     return false;
   }
   if (in_4 == in_8) {
-    return diag_fail(q->diags, q->place,
+    return diag_fail(q->diags, span_of_setting(q, config),
                      "bitsandbytes needs one of \"load_in_4bit\" and \"load_in_8bit\"");
   }
   Scheme *scheme = copy_scheme(q, in_8 ? &int8 : &four);
@@ -182,19 +193,41 @@ static bool read_bitsandbytes(Quantization *q, const Tree *config) {
   return read_skipped(q, config, "llm_int8_skip_modules");
 }
 
+#define COMMON_KEYS "quant_method dequantize kv_cache_scheme kv_cache_quant_algo "
+#define MODELOPT_KEYS "quant_algo quantized_layers group_size config_groups ignore producer"
+
 static const struct {
   const char *name;
   bool (*read)(Quantization *q, const Tree *config);
   const char *telling_key; // Older files have no "quant_method". May be null.
+  const char *keys;        // Those that it reads, and those that change no size.
 } methods[] = {
-    {"awq", read_awq, NULL},
-    {"bitsandbytes", read_bitsandbytes, "load_in_8bit"},
-    {"compressed-tensors", read_compressed_tensors, NULL},
-    {"fbgemm_fp8", read_fbgemm, NULL},
-    {"fp8", read_fp8, NULL},
-    {"gptq", read_gptq, NULL},
-    {"modelopt", read_modelopt, "quant_algo"},
-    {"mxfp4", read_mxfp4, NULL},
+    {"awq", read_awq, NULL,
+     COMMON_KEYS "bits w_bit group_size q_group_size zero_point version format backend "
+                 "modules_to_not_convert do_fuse fuse_max_seq_len modules_to_fuse exllama_config"},
+    {"bitsandbytes", read_bitsandbytes, "load_in_8bit",
+     COMMON_KEYS
+     "load_in_8bit load_in_4bit _load_in_8bit _load_in_4bit llm_int8_skip_modules "
+     "llm_int8_has_fp16_weight llm_int8_threshold llm_int8_enable_fp32_cpu_offload "
+     "bnb_4bit_quant_type bnb_4bit_use_double_quant bnb_4bit_compute_dtype bnb_4bit_quant_storage"},
+    {"compressed-tensors", read_compressed_tensors, NULL,
+     COMMON_KEYS "config_groups format ignore sparsity_config quantization_status version "
+                 "global_compression_ratio run_compressed use_optimized_inference"},
+    {"fbgemm_fp8", read_fbgemm, NULL, COMMON_KEYS "modules_to_not_convert activation_scale_ub"},
+    {"fp8", read_fp8, NULL,
+     COMMON_KEYS
+     "weight_block_size scale_fmt expert_dtype modules_to_convert modules_to_not_convert "
+     "ignored_layers activation_scheme fmt moe_quant_algo " MODELOPT_KEYS},
+    {"gptq", read_gptq, NULL,
+     COMMON_KEYS
+     "bits group_size lm_head dynamic checkpoint_format format is_marlin_format pack_dtype "
+     "modules_in_block_to_quantize desc_act sym static_groups true_sequential act_group_aware "
+     "damp_percent damp_auto_increment dataset tokenizer batch_size pad_token_id model_seqlen "
+     "max_input_length cache_block_outputs module_name_preceding_first_block meta backend "
+     "use_cuda_fp16 use_exllama disable_exllama exllama_config model_name_or_path "
+     "model_file_base_name"},
+    {"modelopt", read_modelopt, "quant_algo", COMMON_KEYS "exclude_modules " MODELOPT_KEYS},
+    {"mxfp4", read_mxfp4, NULL, COMMON_KEYS "modules_to_not_convert"},
 };
 
 bool quantization_read(Quantization *q, const Tree *config) {
@@ -206,11 +239,13 @@ bool quantization_read(Quantization *q, const Tree *config) {
     names[i] = methods[i].name;
     if (*name ? strcasecmp(name, names[i]) == 0
               : methods[i].telling_key && tree_get(config, methods[i].telling_key)) {
+      check_other_keys(q, config, methods[i].keys);
       return methods[i].read(q, config);
     }
   }
   Diagnostic *error = diag_error(
-      q->diags, q->place, "the \"quant_method\" must be one of %s, not '%s'",
+      q->diags, span_of_setting(q, *name ? tree_get(config, "quant_method") : config),
+      "the \"quant_method\" must be one of %s, not '%s'",
       string_join(q->arena, names, COUNT_OF(names), ", "), string_head(q->arena, name, 60));
   diag_hint(error,
             "remove \"quantization_config\" from a copy, and size the weights with --weight-dtype");

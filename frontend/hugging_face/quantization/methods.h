@@ -23,9 +23,9 @@ typedef struct {
 typedef struct {
   Arena *arena;
   Diags *diags;
-  Span place;
-  const Tree *root; // The whole configuration.
-  int float_bits;   // Of the model's unquantised weights.
+  const Source *source; // Of the settings. Without text if they were never a document.
+  const Tree *root;     // The whole configuration.
+  int float_bits;       // Of the model's unquantised weights.
 
   // A module takes the first of these that applies to it.
   NameTable exceptions;                       // It stays as it is.
@@ -36,6 +36,7 @@ typedef struct {
   bool only_decoder_layers; // Nor to any other layer outside the numbered ones of the text model.
   bool takes_transposed;    // It also applies to GPT-2's layers, which hold [in, out].
   bool scales_cache;
+  StringList unread_keys;
 } Quantization;
 
 // Fills in the rest from the part of the configuration that is about quantisation.

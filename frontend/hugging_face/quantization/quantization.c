@@ -3,7 +3,7 @@
 #include "frontend/hugging_face/quantization/quantization.h"
 
 #include "formats/json.h"
-#include "frontend/hugging_face/quantization/methods.h"
+#include "frontend/hugging_face/quantization/keys.h"
 #include "ir/ops/movement.h"
 #include "ir/ops/products.h"
 #include "ir/ops/sequences.h"
@@ -142,7 +142,7 @@ static bool set_format(const Quantization *q, const Value *value, Use use, const
   Shape shape = value->type.shape;
   if (size_is_symbolic(shape.dims[0]) || size_is_symbolic(shape.dims[1]) ||
       shape_element_count(shape) >> 56 != 0) {
-    return diag_fail(q->diags, q->place,
+    return diag_fail(q->diags, span_of_setting(q, NULL),
                      "'%s' is quantised, so its shape %s must be numbers with a product below 2^56",
                      weight->name, shape_text(q->arena, shape));
   }
@@ -176,23 +176,40 @@ static bool set_formats(const Quantization *q, Arena *scratch, const Graph *grap
   return true;
 }
 
-static void add_notes(const Quantization *q) {
+bool has_quantised_weights(const Graph *graph) {
+  bool found = false;
+  for (int i = 0; i < graph->weights.count && !found; i++) {
+    found = value_weight(graph->weights.items[i])->format != NULL;
+  }
+  return found;
+}
+
+static void add_notes(const Quantization *q, const Graph *graph) {
+  if (q->unread_keys.count > 0) {
+    diag_note(q->diags, span_of_setting(q, NULL),
+              "of the quantisation's settings, netc does not read %s",
+              string_printable(q->arena, string_join_some(q->arena, q->unread_keys.items,
+                                                          q->unread_keys.count)));
+  }
+  if (!has_quantised_weights(graph)) {
+    diag_note(q->diags, span_of_setting(q, NULL), "the quantisation's settings apply to no weight");
+  }
   StringList unmatched = {0};
   names_unmatched(q->arena, &q->targets, &unmatched);
   names_unmatched(q->arena, &q->exceptions, &unmatched);
   if (unmatched.count > 0) {
-    diag_note(q->diags, q->place,
+    diag_note(q->diags, span_of_setting(q, NULL),
               "the quantisation's settings name %d module%s that the model lacks, such as '%s'",
               unmatched.count, unmatched.count > 1 ? "s" : "", unmatched.items[0]);
   }
   if (q->scales_cache) {
-    diag_note(q->diags, q->place,
+    diag_note(q->diags, span_of_setting(q, NULL),
               "the model has scales for a quantised cache, which only --kv-dtype sizes");
   }
 }
 
-// Sets `path` to the file that has it. False after an error.
-static bool find_config(const ModelRequest *request, const Tree *root, const char **path,
+// Sets `source` to the file that has it. False after an error.
+static bool find_config(const ModelRequest *request, const Tree *root, const Source **source,
                         const Tree **config) {
   Arena *arena = request->arena;
   const Tree *holders[] = {root, tree_get(root, "text_config")};
@@ -203,37 +220,37 @@ static bool find_config(const ModelRequest *request, const Tree *root, const cha
     }
   }
   *config = NULL;
-  const char *folder = path_folder(arena, *path);
+  const char *folder = path_folder(arena, (*source)->path);
   const char *beside = path_join(arena, folder, "hf_quant_config.json");
-  if (!string_equal(*path + strlen(folder), "config.json") || !file_exists(beside)) {
+  if (!string_equal((*source)->path + strlen(folder), "config.json") || !file_exists(beside)) {
     return true;
   }
-  *path = beside;
-  const Source *source =
-      file_read_text(arena, request->diags, request->limits, beside, ENCODING_UTF8);
+  *source = file_read_text(arena, request->diags, request->limits, beside, ENCODING_UTF8);
   const Tree *file =
-      source ? json_read(arena, request->diags, source, (JsonRules){.last_key_wins = true}) : NULL;
+      *source ? json_read(arena, request->diags, *source, (JsonRules){.last_key_wins = true})
+              : NULL;
   *config = tree_get(file, "quantization") ? tree_get(file, "quantization") : file;
   return file != NULL;
 }
 
-bool quantization_apply(const ModelRequest *request, const Tree *root, const char *path,
+bool quantization_apply(const ModelRequest *request, const Tree *root, const Source *source,
                         Graph *graph) {
   const Tree *config;
-  bool is_read = find_config(request, root, &path, &config);
+  bool is_read = find_config(request, root, &source, &config);
   if (!is_read || !config) {
     return is_read;
   }
   Quantization q = {.arena = request->arena,
                     .diags = request->diags,
-                    .place = span_of_file(request->arena, path),
+                    .source = source,
                     .root = root,
-                    .float_bits = graph->stored_floats ? graph->stored_floats->bits : 32};
+                    .float_bits = graph->stored_floats ? graph->stored_floats->bits
+                                                       : dtype_bits(QUANTISED_MODELS_FLOATS)};
   Arena *scratch = arena_child(request->arena);
   bool ok = quantization_read(&q, config) && set_formats(&q, scratch, graph);
   arena_free(scratch);
   if (ok) {
-    add_notes(&q);
+    add_notes(&q, graph);
   }
   return ok;
 }

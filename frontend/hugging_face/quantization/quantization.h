@@ -3,7 +3,12 @@
 
 #include "frontend/model.h"
 
-// Gives the weights their formats. `root` is the configuration in the file `path`. If that is a
+// What a quantised model keeps its other floats in, if it does not say.
+#define QUANTISED_MODELS_FLOATS DTYPE_BF16
+
+bool has_quantised_weights(const Graph *graph);
+
+// Gives the weights their formats. `root` is the configuration in the file `source`. If that is a
 // config.json, ModelOpt's hf_quant_config.json beside it counts too. False after an error.
-bool quantization_apply(const ModelRequest *request, const Tree *root, const char *path,
+bool quantization_apply(const ModelRequest *request, const Tree *root, const Source *source,
                         Graph *graph);
