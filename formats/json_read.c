@@ -55,6 +55,9 @@ static size_t non_finite_length(const char *at) {
 
 // YAJL knows no such words, so it gets a copy with digits in their places.
 static const char *with_finite_numbers(Arena *arena, const Source *source) {
+  if (!strstr(source->text, "Infinity") && !strstr(source->text, "NaN")) {
+    return source->text;
+  }
   char *text = string_copy(arena, source->text, source->length);
   bool in_string = false;
   for (size_t at = 0; at < source->length; at += in_string && text[at] == '\\' ? 2 : 1) {
@@ -97,6 +100,9 @@ unsigned json_escaped_surrogate(const char *at, unsigned first) {
 
 // YAJL lets the first half of a pair stand alone, and then drops the character after it.
 static bool has_half_a_pair(const char *text, ByteRange string) {
+  if (!memchr(text + string.begin, '\\', string.end - string.begin)) {
+    return false;
+  }
   for (uint32_t at = string.begin; at < string.end; at += text[at] == '\\' ? 2 : 1) {
     if (json_escaped_surrogate(text + at, 0xD800) &&
         !json_escaped_surrogate(text + at + 6, 0xDC00)) {

@@ -1,6 +1,9 @@
 // Gives pasted YAML or JSON the spaces and quotes that its writer meant. One character takes the
 // place of one, so that lines and columns stay. Quoted text is left as it is.
 #include "support/file.h"
+#include "support/unicode.h"
+
+#include <string.h>
 
 typedef struct {
   const char *pasted;
@@ -27,6 +30,10 @@ static char plain_form(Bytes rest, size_t *length) {
 }
 
 const Source *source_retyped(Arena *arena, const Source *source) {
+  if (ascii_length(source->text, source->length) == source->length &&
+      !memchr(source->text, '\t', source->length)) {
+    return source;
+  }
   Text text = text_new(arena);
   char last = '\n'; // Spaces aside.
   char quote = 0;   // That of the open string.

@@ -43,7 +43,8 @@ bool ir_hint(Builder *b, const char *format, ...) {
 }
 
 static bool within_limit(Builder *b, Limit limit, Wide amount) {
-  b->failed = b->failed || !limit_check(b->limits, limit, amount, b->diags, b->span);
+  b->failed = b->failed || (amount > b->limits->value[limit] &&
+                            !limit_check(b->limits, limit, amount, b->diags, b->span));
   return !b->failed;
 }
 
@@ -77,14 +78,31 @@ static void *copy_attrs(Arena *arena, const OpDef *op, const void *attrs) {
   return copy;
 }
 
+// A large mixture has a hundred thousand weights, so a node is one allocation.
+typedef struct {
+  Node node;
+  Value first_result, *results;
+  Value *inputs[];
+} NodeBlock;
+
 // Optional operands that the caller left off the end are absent.
-static void copy_operands(Arena *arena, Node *node, Value *const *inputs, int count) {
+static int operand_count(const OpDef *op, int given) {
   int fixed = 0;
-  for (const Param *param = node->op->params; param && param->name; param++) {
+  for (const Param *param = op->params; param && param->name; param++) {
     fixed += param->kind == PARAM_TENSOR;
   }
-  node->input_count = count > fixed ? count : fixed;
-  node->inputs = NEW_ARRAY(arena, Value *, node->input_count);
+  return given > fixed ? given : fixed;
+}
+
+static Node *new_node(Arena *arena, int input_count) {
+  NodeBlock *block = arena_alloc(arena, 1, sizeof *block + (size_t)input_count * sizeof(Value *));
+  block->node.inputs = block->inputs;
+  block->node.input_count = input_count;
+  block->node.results = (ValueList){&block->results, .capacity = 1};
+  return &block->node;
+}
+
+static void copy_operands(Node *node, Value *const *inputs, int count) {
   node->loop = node->op->primitive == PRIMITIVE_LOOP ? node : NULL;
   node->constant = node->op != &op_input && node->op != &op_weight && !node->loop;
   for (int i = 0; i < count; i++) {
@@ -97,7 +115,7 @@ static void copy_operands(Arena *arena, Node *node, Value *const *inputs, int co
 }
 
 static void add_value(Builder *b, Node *node, Type type) {
-  Value *value = NEW(b->arena, Value);
+  Value *value = node->results.count ? NEW(b->arena, Value) : &((NodeBlock *)node)->first_result;
   *value = (Value){type, node, node->results.count, b->graph->value_count + node->results.count};
   list_push(b->arena, &node->results, value);
 }
@@ -105,10 +123,15 @@ static void add_value(Builder *b, Node *node, Type type) {
 // It has as many results as any caller reads without looking.
 static Node *placeholder(Builder *b) {
   enum { RESULTS = 4 };
-  Node *node = NEW(b->arena, Node);
+  Node *node = new_node(b->arena, 0);
   SourceAttrs *attrs = NEW(b->arena, SourceAttrs);
   attrs->data = NEW(b->arena, float);
-  *node = (Node){.op = &op_literal, .name = "", .attrs = attrs, .origin = node, .constant = true};
+  *node = (Node){.op = &op_literal,
+                 .name = "",
+                 .results = node->results,
+                 .attrs = attrs,
+                 .origin = node,
+                 .constant = true};
   for (int i = 0; i < RESULTS; i++) {
     add_value(b, node, (Type){.dtype = DTYPE_F32});
     node->results.items[i]->id = 0;
@@ -126,15 +149,15 @@ static bool has_room_for(Builder *b, const OpDef *op) {
 }
 
 static Node *start_node(Builder *b, const OpDef *op, void *attrs, Value *const *inputs, int count) {
-  Node *node = NEW(b->arena, Node);
-  *node = (Node){.op = op,
-                 .id = b->graph->nodes.count,
-                 .name = b->name,
-                 .span = b->span,
-                 .attrs = attrs,
-                 .phase = b->phase,
-                 .origin = b->origin ? b->origin : node};
-  copy_operands(b->arena, node, inputs, count);
+  Node *node = new_node(b->arena, operand_count(op, count));
+  node->op = op;
+  node->id = b->graph->nodes.count;
+  node->name = b->name;
+  node->span = b->span;
+  node->attrs = attrs;
+  node->phase = b->phase;
+  node->origin = b->origin ? b->origin : node;
+  copy_operands(node, inputs, count);
   return node;
 }
 

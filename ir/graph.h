@@ -32,19 +32,19 @@ const char *phase_name(Phase phase);
 
 struct Node {
   const OpDef *op;
-  int id;           // Its place in the graph.
+  int id; // Its place in the graph.
+  Phase phase;
   const char *name; // Modules are joined by dots: "layer1.0.conv1".
   Span span;
   // The op's tensor parameters in order, with null for an absent one and a list flattened.
   Value **inputs;
   int input_count;
+  bool constant; // It depends on no input, weight or buffer.
   ValueList results;
   void *attrs; // The op's attribute struct, normalised by its shape rule.
-  Phase phase;
   // The row that this node works for: the op, as the user wrote it, that it was decomposed from or
   // is a gradient of. A front end's node is its own origin.
   const Node *origin;
-  bool constant;    // It depends on no input, weight or buffer.
   const Node *loop; // The loop from trip to trip of which it may change, or null.
 };
 

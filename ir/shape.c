@@ -60,8 +60,16 @@ Shape shape_join(Arena *arena, Shape first, Shape second) {
 }
 
 Size shape_elements(Calc *calc, Shape shape) {
-  Size product = size_of(1);
-  for (int i = 0; i < shape.rank; i++) {
+  // Most shapes are small plain numbers.
+  int i = 0;
+  int64_t plain = 1;
+  for (int64_t next; i < shape.rank && !calc->show_working && !shape.dims[i].polynomial &&
+                     !__builtin_mul_overflow(plain, shape.dims[i].value, &next);
+       i++) {
+    plain = next;
+  }
+  Size product = size_of(plain);
+  for (; i < shape.rank; i++) {
     product = size_mul(calc, product, shape.dims[i]);
   }
   return product;

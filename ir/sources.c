@@ -33,6 +33,14 @@ Value *ir_weight(Builder *b, Weight *weight, Type type) {
   return add_source(b, &op_weight, weight->name, (SourceAttrs){.type = type, .weight = weight});
 }
 
+Value *ir_weight_like(Builder *b, Weight *weight, const Value *like) {
+  Node *node = ir_clone(b, like->node, NULL);
+  SourceAttrs *attrs = node->attrs = NEW(b->arena, SourceAttrs);
+  *attrs = (SourceAttrs){.type = like->type, .weight = weight};
+  node->name = weight->name;
+  return node_result(node);
+}
+
 Value *ir_literal(Builder *b, Tensor tensor) {
   return add_source(b, &op_literal, b->name,
                     (SourceAttrs){.type = tensor.type, .data = tensor.data});
@@ -66,14 +74,6 @@ Value *ir_size(Builder *b, DType dtype, Size size) {
 
 Value *ir_number_like(Builder *b, const Value *like, Number number) {
   return ir_number(b, like->type.dtype, number);
-}
-
-bool node_is_source(const Node *node) {
-  return node->op->primitive == PRIMITIVE_SOURCE;
-}
-
-Weight *value_weight(const Value *value) {
-  return node_is_source(value->node) ? ((const SourceAttrs *)value->node->attrs)->weight : NULL;
 }
 
 bool value_literal(const Value *value, Tensor *tensor) {

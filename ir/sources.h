@@ -48,6 +48,8 @@ extern const OpDef op_input, op_weight, op_literal;
 // These two also list the value in the graph.
 Value *ir_input(Builder *b, const char *name, Type type);
 Value *ir_weight(Builder *b, Weight *weight, Type type);
+// A weight of the same type as another, which is quicker.
+Value *ir_weight_like(Builder *b, Weight *weight, const Value *like);
 // The data must live as long as the graph.
 Value *ir_literal(Builder *b, Tensor tensor);
 // Scalars. A 16-bit float keeps the precision of an f32.
@@ -58,9 +60,15 @@ Value *ir_size(Builder *b, DType dtype, Size size);
 // A number of the same element type as `like`.
 Value *ir_number_like(Builder *b, const Value *like, Number number);
 
-bool node_is_source(const Node *node);
+static inline bool node_is_source(const Node *node) {
+  return node->op->primitive == PRIMITIVE_SOURCE;
+}
+
 // Null if the value is not a weight, buffer or state.
-Weight *value_weight(const Value *value);
+static inline Weight *value_weight(const Value *value) {
+  return node_is_source(value->node) ? ((const SourceAttrs *)value->node->attrs)->weight : NULL;
+}
+
 // Whether it is a literal, and its elements. They need not be stored at the value's type.
 bool value_literal(const Value *value, Tensor *tensor);
 // Whether it is a compile-time number, and which. `number` may be null.

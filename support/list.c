@@ -4,9 +4,6 @@
 #include <string.h>
 
 void *list_make_room(Arena *arena, void *items, int count, int *capacity, size_t item_size) {
-  if (count < *capacity) {
-    return items;
-  }
   if (count > INT_MAX / 2) {
     arena_out_of_memory(arena);
   }

@@ -26,8 +26,22 @@ int utf8_sequence_length(const char *bytes, size_t available) {
   return character.code < 0 ? 0 : character.length;
 }
 
-size_t utf8_valid_length(const char *bytes, size_t length) {
+size_t ascii_length(const char *bytes, size_t length) {
   size_t at = 0;
+  for (uint64_t word; at + sizeof word <= length; at += sizeof word) {
+    memcpy(&word, bytes + at, sizeof word);
+    if (word & 0x8080808080808080U) {
+      break;
+    }
+  }
+  while (at < length && (uint8_t)bytes[at] < 0x80) {
+    at++;
+  }
+  return at;
+}
+
+size_t utf8_valid_length(const char *bytes, size_t length) {
+  size_t at = ascii_length(bytes, length);
   for (Character next; at < length && (next = character_at(bytes + at, length - at)).code >= 0;) {
     at += (size_t)next.length;
   }
@@ -65,6 +79,9 @@ int string_width(const char *string) {
 
 static size_t printable_length(const char *string) {
   for (const char *at = string;;) {
+    while (*at >= ' ' && *at <= '~') {
+      at++;
+    }
     Character next = string_first_character(at);
     if (next.code < ' ' || (next.code >= 0x7f && next.code < 0xa0)) {
       return (size_t)(at - string);

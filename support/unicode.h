@@ -16,6 +16,8 @@ Character string_first_character(const char *string);
 int utf8_sequence_length(const char *bytes, size_t available);
 // How many bytes at the start are valid UTF-8.
 size_t utf8_valid_length(const char *bytes, size_t length);
+// The bytes before the first that is not ASCII.
+size_t ascii_length(const char *bytes, size_t length);
 // Whether the byte can only stand inside a character.
 bool utf8_is_continuation(char byte);
 

@@ -100,7 +100,7 @@ typedef struct {
 typedef struct {
   Builder builder;
   Level *level;
-  Map claims, weights;
+  Map claims, weights, numbered;
   Aside *aside;
   bool is_expert;
   LIST(ExpertWeight) expert_weights;
@@ -273,6 +273,14 @@ extern const Builtin helper_builtins[], weight_builtins[], state_builtins[], exp
 // One note for the keys of the configuration that the program neither read nor ignored.
 void note_unread_keys(Evaluator *ev);
 
+static inline Builder *weights_builder(Evaluator *ev) {
+  return ev->work->aside ? &ev->work->aside->outer : &ev->work->builder;
+}
+
+// Whether no weight's name goes on from `name` with a number. Then a mixture may make its many
+// weights itself, and hand them to the second function, which lists them only when that is needed.
+bool numbers_are_free(Evaluator *ev, const char *name);
+void leave_unlisted(Evaluator *ev, const char *name, Value *const *weights, int count, Span span);
 // Makes the weight, or finds the one that a shared call made before.
 Datum add_weight(Evaluator *ev, Weight weight, Type type, Span span);
 // A `dtype` of `none` is that of the model's weights.

@@ -64,9 +64,8 @@ typedef struct {
 } Census;
 
 static void claim_weight(Census *census, const Value *value, bool active, Figures *figures) {
-  const Weight *weight = value ? value_weight(value) : NULL;
-  if (!weight || census->claimed[value->id] ||
-      (weight->role != ROLE_PARAMETER && weight->role != ROLE_BUFFER)) {
+  const Weight *weight = value && !census->claimed[value->id] ? value_weight(value) : NULL;
+  if (!weight || (weight->role != ROLE_PARAMETER && weight->role != ROLE_BUFFER)) {
     return;
   }
   census->claimed[value->id] = true;

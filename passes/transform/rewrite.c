@@ -8,6 +8,8 @@ Rewriter rewriter_new(Arena *arena, const Graph *old, Diags *diags, const Limits
   Graph *graph = graph_new(arena, old->name);
   graph->training = old->training;
   graph->settings = old->settings;
+  graph->nodes.items = NEW_ARRAY(arena, Node *, graph->nodes.capacity = old->nodes.count);
+  graph->weights.items = NEW_ARRAY(arena, Value *, graph->weights.capacity = old->weights.count);
   graph->stored_floats = old->stored_floats;
   graph->lineage =
       (Lineage){.from = old, .replacements = NEW_ARRAY(arena, Value *, old->value_count)};
@@ -32,9 +34,11 @@ static Node with_operands(Arena *arena, const Node *old, Value *const *replaceme
 }
 
 Node *rewriter_copy(Rewriter *rewriter, const Node *old) {
-  Node moved = with_operands(rewriter->builder.arena, old, rewriter->replacements);
-  builder_work_for(&rewriter->builder, old);
-  Node *copy = ir_clone(&rewriter->builder, old, moved.inputs);
+  Builder *b = &rewriter->builder;
+  builder_work_for(b, old);
+  Node *copy = ir_clone(
+      b, old,
+      old->input_count ? with_operands(b->arena, old, rewriter->replacements).inputs : NULL);
   for (int i = 0; i < old->results.count; i++) {
     rewriter_replace(rewriter, old->results.items[i], copy->results.items[i]);
   }

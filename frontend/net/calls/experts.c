@@ -3,6 +3,8 @@
 #include "frontend/net/evaluator.h"
 #include "ir/ops/sequences.h"
 
+#include <string.h>
+
 enum {
   X_ARGUMENT,
   GATES_ARGUMENT,
@@ -66,6 +68,49 @@ static bool add_expert_weights(Evaluator *ev, const Workspace *expert, int64_t n
   return true;
 }
 
+// `values` has those of the first expert, and gets the others. A name is made without printf, which
+// would take a tenth of the time of a large model.
+static bool copy_first_expert(Evaluator *ev, const Workspace *expert, int64_t experts,
+                              const char *path, Span span, Value **values) {
+  Builder *b = weights_builder(ev);
+  int each = expert->expert_weights.count, count = ((int)experts - 1) * each;
+  Weight *weights = NEW_ARRAY(ev->request->arena, Weight, count);
+  size_t outer = strlen(path);
+  const char *number = NULL;
+  for (int i = 0; i < count && !b->failed; i++) {
+    number = i % each ? number : wide_text(ev->arena, 1 + i / each);
+    const char *leaf = expert->expert_weights.items[i % each].weight.name;
+    size_t size = outer + strlen(number) + strlen(leaf) + sizeof "..";
+    if (!spend(ev, 12 + (int64_t)size / 8, span)) {
+      return false;
+    }
+    char *name = arena_alloc(ev->request->arena, size, 1), *end = stpcpy(name, path);
+    if (outer) {
+      *end++ = '.';
+    }
+    end = stpcpy(end, number);
+    *end++ = '.';
+    stpcpy(end, leaf);
+    weights[i] = *value_weight(values[i % each]);
+    weights[i].name = name;
+    values[each + i] = ir_weight_like(b, &weights[i], values[i % each]);
+  }
+  leave_unlisted(ev, path, values + each, count, span);
+  return !b->failed;
+}
+
+static bool add_all_weights(Evaluator *ev, const Workspace *expert, int64_t experts, Span span,
+                            Value **values) {
+  int each = expert->expert_weights.count;
+  const char *path = level_path(ev, NULL, span);
+  bool copies = path && !ev->work->is_expert && numbers_are_free(ev, path);
+  bool fine = path != NULL;
+  for (int64_t i = 0; fine && i < (copies ? 1 : experts); i++) {
+    fine = add_expert_weights(ev, expert, i, span, values + i * each);
+  }
+  return fine && (!copies || copy_first_expert(ev, expert, experts, path, span, values));
+}
+
 static Datum builtin_moe(Evaluator *ev, const Invocation *call) {
   if (call->arguments[X_ARGUMENT].tensor->type.shape.rank == 0) {
     return fail(ev, call->span, "moe takes tokens [..., features], not a scalar");
@@ -84,10 +129,9 @@ static Datum builtin_moe(Evaluator *ev, const Invocation *call) {
   }
   int count = TENSOR_ARGUMENTS + (int)attrs.num_experts * each;
   Value **inputs = NEW_ARRAY(ev->arena, Value *, count);
-  bool fine = to_operands(ev, "moe", call->arguments, TENSOR_ARGUMENTS, call->span, inputs);
-  for (int64_t i = 0; fine && each && i < attrs.num_experts; i++) {
-    fine = add_expert_weights(ev, &expert, i, call->span, inputs + TENSOR_ARGUMENTS + i * each);
-  }
+  bool fine = to_operands(ev, "moe", call->arguments, TENSOR_ARGUMENTS, call->span, inputs) &&
+              (!each || add_all_weights(ev, &expert, attrs.num_experts, call->span,
+                                        inputs + TENSOR_ARGUMENTS));
   return fine ? add_node(ev, &op_moe, &attrs, inputs, count, call->span) : FAILED;
 }
 

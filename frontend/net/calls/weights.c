@@ -3,15 +3,16 @@
 #include "frontend/net/evaluator.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct {
   Value *value;
-  Weight *weight;
+  const char *name;
   Span span;
 } MadeWeight;
 
 static Datum reuse_weight(Evaluator *ev, const MadeWeight *made, Type type, Span span) {
-  const char *name = string_printable(ev->arena, made->weight->name);
+  const char *name = string_printable(ev->arena, made->name);
   Type first = made->value->type;
   if (!ev->work->level->sharing) {
     fail(ev, span, "the name '%s' is used twice", name);
@@ -25,26 +26,65 @@ static Datum reuse_weight(Evaluator *ev, const MadeWeight *made, Type type, Span
   return FAILED;
 }
 
+// What is known of the weights whose names go on from some name with a number.
+typedef struct {
+  Value *const *unlisted; // Those of a mixture, which are listed once another name comes near.
+  int count;
+  Span span;
+} Numbered;
+
+static void list_weight(Evaluator *ev, Value *value, Span span) {
+  MadeWeight made = {value, value->node->name, span};
+  map_put(ev->arena, &ev->work->weights, made.name, COPY_ARRAY(ev->arena, MadeWeight, &made, 1));
+}
+
+static Numbered *numbered_at(Evaluator *ev, const char *name, size_t length) {
+  Numbered *numbered = map_get_bytes(&ev->work->numbered, name, length);
+  if (!numbered) {
+    numbered = NEW(ev->arena, Numbered);
+    map_put_bytes(ev->arena, &ev->work->numbered, name, length, numbered);
+  }
+  for (; numbered->count > 0; numbered->count--) {
+    list_weight(ev, numbered->unlisted[numbered->count - 1], numbered->span);
+  }
+  return numbered;
+}
+
+// Null if no weight has the name, which must outlive the evaluator.
+static const MadeWeight *made_weight(Evaluator *ev, const char *name) {
+  for (const char *at = name; *at; at++) {
+    if (*at >= '0' && *at <= '9' && (at == name || at[-1] == '.')) {
+      numbered_at(ev, name, (size_t)(at - name - (at > name)));
+    }
+  }
+  return map_get(&ev->work->weights, name);
+}
+
+bool numbers_are_free(Evaluator *ev, const char *name) {
+  return !map_get(&ev->work->numbered, name);
+}
+
+void leave_unlisted(Evaluator *ev, const char *name, Value *const *weights, int count, Span span) {
+  *numbered_at(ev, name, strlen(name)) = (Numbered){weights, count, span};
+}
+
 Datum add_weight(Evaluator *ev, Weight weight, Type type, Span span) {
   Workspace *work = ev->work;
-  MadeWeight *made = map_get(&work->weights, weight.name);
+  const MadeWeight *made = made_weight(ev, weight.name);
   if (made) {
     return reuse_weight(ev, made, type, span);
   }
-  Builder *b = work->aside ? &work->aside->outer : &work->builder;
+  Builder *b = weights_builder(ev);
   b->span = span;
   b->name = weight.name;
-  made = NEW(ev->arena, MadeWeight);
-  made->span = span;
-  made->weight = COPY_ARRAY(ev->request->arena, Weight, &weight, 1);
   if (work->is_expert) {
     list_push(ev->arena, &work->expert_weights, (ExpertWeight){weight, type});
-    made->value = ir_input(b, weight.name, type);
-  } else {
-    made->value = ir_weight(b, made->weight, type);
   }
-  map_put(ev->arena, &work->weights, weight.name, made);
-  return b->failed ? FAILED : datum_tensor(made->value);
+  Value *value = work->is_expert
+                     ? ir_input(b, weight.name, type)
+                     : ir_weight(b, COPY_ARRAY(ev->request->arena, Weight, &weight, 1), type);
+  list_weight(ev, value, span);
+  return b->failed ? FAILED : datum_tensor(value);
 }
 
 // The arguments of `weight` and `buffer`.
@@ -117,7 +157,7 @@ static Datum builtin_tie(Evaluator *ev, const Invocation *call) {
   if (!alias) {
     return FAILED;
   }
-  bool known = !weight || string_equal(weight->name, alias) || map_get(&ev->work->weights, alias);
+  bool known = !weight || string_equal(weight->name, alias) || made_weight(ev, alias);
   for (int i = 0; !known && i < weight->aliases.count; i++) {
     known = string_equal(weight->aliases.items[i], alias);
     ev->steps += i % 4 == 0;

@@ -13,7 +13,7 @@ Field *new_fields(Evaluator *ev, int count, Span span) {
 const Field *record_find(Evaluator *ev, Datum record, const char *name) {
   ev->steps += record.count / 4 * (1 + (int64_t)strlen(name) / 64);
   for (int i = 0; i < record.count; i++) {
-    if (string_equal(record.fields[i].name, name)) {
+    if (record.fields[i].name[0] == name[0] && string_equal(record.fields[i].name, name)) {
       return &record.fields[i];
     }
   }

@@ -14,6 +14,7 @@ typedef struct {
   const Tree *total;
   const char *convention; // Null if the rows have no `count`.
   bool feature_maps, rounded, backwards;
+  bool must_fit; // The table is given up once it is too wide for the page.
 } Layout;
 
 static Layout layout_of(Page *page, const Tree *report, const Tree *phase) {
@@ -100,7 +101,14 @@ static void add_entry(const Layout *layout, const Outline *entry, const char *la
   figure_cells(layout, figures);
 }
 
-static void add_children(const Layout *layout, const Outline *parent, int level, int indent) {
+// It looks whenever the rows have doubled, so that a long table is not built twice.
+static bool proves_too_wide(const Layout *layout) {
+  int rows = layout->table->rows.count;
+  return layout->must_fit && rows >= 64 && (rows & (rows - 1)) == 0 &&
+         table_width(layout->table) > PAGE_WIDTH;
+}
+
+static bool add_children(const Layout *layout, const Outline *parent, int level, int indent) {
   int depth = layout->page->style->depth;
   for (const Outline *child = parent->first; child; child = child->next) {
     // A module with one thing in it shares that thing's line.
@@ -111,10 +119,11 @@ static void add_children(const Layout *layout, const Outline *parent, int level,
     }
     bool open = entry->is_module && reached != depth;
     add_entry(layout, entry, outline_label(entry, parent), indent, open);
-    if (open) {
-      add_children(layout, entry, reached, indent + 1);
+    if (proves_too_wide(layout) || (open && !add_children(layout, entry, reached, indent + 1))) {
+      return false;
     }
   }
+  return true;
 }
 
 static void build_op_table(Layout *layout, const Outline *root) {
@@ -148,9 +157,11 @@ void section_ops(Page *page, const Tree *report) {
       page_heading(page, "%s", phase->title);
     }
     Layout layout = layout_of(page, report, phase->tree);
+    layout.must_fit = page->style->format == FORMAT_TABLE &&
+                      tree_get(layout.total, "flops")->kind == TREE_INTEGER;
     build_op_table(&layout, root);
-    if (page->style->format == FORMAT_TABLE && table_width(layout.table) > PAGE_WIDTH &&
-        tree_get(layout.total, "flops")->kind == TREE_INTEGER) {
+    if (layout.must_fit && table_width(layout.table) > PAGE_WIDTH) {
+      layout.must_fit = false;
       layout.rounded = true;
       build_op_table(&layout, root);
     }
