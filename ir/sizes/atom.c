@@ -31,7 +31,7 @@ static const Polynomial *division_atom(Calc *calc, const Polynomial *a, const Po
   }
   const char *text = string_format(calc->arena, "%s//%s", operand_text(calc->arena, a),
                                    operand_text(calc->arena, b));
-  return make_atom(calc, (Atom){ATOM_FLOOR_DIV, text, a, b, least});
+  return make_atom(calc, (Atom){ATOM_FLOOR_DIV, text, a, b, .least = least});
 }
 
 // The terms that `divisor` divides, divided; of the constant, the whole multiples.
@@ -140,6 +140,15 @@ const Polynomial *polynomial_extreme(Calc *calc, AtomKind kind, const Polynomial
   // An unknown bound is the lowest number, which is right for both.
   Wide a_least = polynomial_lower_bound(a);
   Wide b_least = polynomial_lower_bound(b);
-  return make_atom(calc,
-                   (Atom){kind, text, a, b, (a_least < b_least) == is_min ? a_least : b_least});
+  return make_atom(
+      calc, (Atom){kind, text, a, b, .least = (a_least < b_least) == is_min ? a_least : b_least});
+}
+
+const Polynomial *polynomial_decay(Calc *calc, const Polynomial *a, const Polynomial *times,
+                                   int64_t numerator, int64_t denominator) {
+  const char *power = operand_text(calc->arena, times);
+  const char *text =
+      string_format(calc->arena, "(%s*%lld**%s//%lld**%s)", operand_text(calc->arena, a),
+                    (long long)numerator, power, (long long)denominator, power);
+  return make_atom(calc, (Atom){ATOM_DECAY, text, a, times, 0, numerator, denominator});
 }

@@ -7,13 +7,14 @@
 
 typedef struct Polynomial Polynomial;
 
-typedef enum { ATOM_SYMBOL, ATOM_FLOOR_DIV, ATOM_MIN, ATOM_MAX } AtomKind;
+typedef enum { ATOM_SYMBOL, ATOM_FLOOR_DIV, ATOM_MIN, ATOM_MAX, ATOM_DECAY } AtomKind;
 
 typedef struct {
   AtomKind kind;
   const char *text; // Identifies and orders it.
   const Polynomial *left, *right;
-  Wide least; // WIDE_OVERFLOW if no lower bound is known.
+  Wide least;                     // WIDE_OVERFLOW if no lower bound is known.
+  int64_t numerator, denominator; // Of a decay: see `size_decayed`.
 } Atom;
 
 typedef struct {
@@ -50,4 +51,6 @@ const char *polynomial_text(Arena *arena, const Polynomial *p);
 const Polynomial *polynomial_floor_div(Calc *calc, const Polynomial *a, const Polynomial *b);
 const Polynomial *polynomial_extreme(Calc *calc, AtomKind kind, const Polynomial *a,
                                      const Polynomial *b);
+const Polynomial *polynomial_decay(Calc *calc, const Polynomial *a, const Polynomial *times,
+                                   int64_t numerator, int64_t denominator);
 bool polynomial_always_at_most(Calc *calc, const Polynomial *a, const Polynomial *b);

@@ -3,8 +3,10 @@
 #include "ir/sizes/size.h"
 
 #include "ir/sizes/polynomial.h"
+#include "ir/sizes/series.h"
 #include "support/text.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef enum { BINDS_AS_SUM, BINDS_AS_PRODUCT, BINDS_TIGHTLY } Binding;
@@ -165,6 +167,39 @@ Size size_max(Calc *calc, Size a, Size b) {
                  larger);
 }
 
+// Where the product outgrows 128 bits, the quotient is no whole number, so reals find its floor.
+static Wide decayed(Wide value, int64_t numerator, int64_t denominator, Wide times) {
+  if (value == WIDE_OVERFLOW || times == WIDE_OVERFLOW) {
+    return WIDE_OVERFLOW;
+  }
+  Wide above = value, below = 1;
+  for (Wide i = 0; i < times; i++) {
+    above = wide_mul(above, numerator);
+    below = wide_mul(below, denominator);
+    if (above == WIDE_OVERFLOW || below == WIDE_OVERFLOW) {
+      return (Wide)((long double)value *
+                    powl((long double)numerator / denominator, (long double)times));
+    }
+    if (above < below) {
+      return 0;
+    }
+  }
+  return above / below;
+}
+
+Size size_decayed(Calc *calc, Size size, int64_t numerator, int64_t denominator, Size times) {
+  int64_t common = (int64_t)wide_gcd(numerator, denominator);
+  numerator /= common;
+  denominator /= common;
+  Wide value = decayed(size.value, numerator, denominator, times.value);
+  if ((!size.polynomial && !times.polynomial) || value == WIDE_OVERFLOW) {
+    return size_of(value);
+  }
+  const Polynomial *formula = polynomial_decay(calc, as_polynomial(calc, size),
+                                               as_polynomial(calc, times), numerator, denominator);
+  return formula ? (Size){.value = value, .polynomial = formula} : size_of(WIDE_OVERFLOW);
+}
+
 Size size_times(Calc *calc, int64_t factor, Size a) {
   return size_mul(calc, size_of(factor), a);
 }
@@ -182,6 +217,9 @@ static Size substitute_in_atom(Calc *calc, const Atom *atom, Size value) {
   Size right = size_substitute(calc, (Size){.polynomial = atom->right}, value);
   if (size_overflowed(left) || size_overflowed(right)) {
     return size_of(WIDE_OVERFLOW);
+  }
+  if (atom->kind == ATOM_DECAY) {
+    return size_decayed(calc, left, atom->numerator, atom->denominator, right);
   }
   return atom->kind == ATOM_FLOOR_DIV ? size_div(calc, left, right)
          : atom->kind == ATOM_MIN     ? size_min(calc, left, right)

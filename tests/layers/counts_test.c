@@ -104,6 +104,14 @@ static const Case fine_print[] = {
     // 2 experts of 49 floats, 4 + 2 floats and 2 indices
     {"only chosen experts are read", "x: f32[1, 4], g: f32[1, 2], i: i64[1, 2]",
      "moe(x, g, i, expert, 7)", "total/bytes_read", "432"},
+    // Of 8 experts, 4 tokens miss 8 × (3 / 4)^4. That leaves 5.47 of the 20, 5, 20 and 4 floats of
+    // each: 110, 28, 110 and 22. There are 16 + 8 floats and 8 indices besides.
+    {"a batch reads the experts that it is expected to visit",
+     "x: f32[4, 4], g: f32[4, 2], i: i64[4, 2]", "moe(x, g, i, expert, 8)", "total/bytes_read",
+     "1240"},
+    // 8 × 49 floats, and 4000 + 2000 floats and 2000 indices
+    {"a large batch reads them all", "x: f32[1000, 4], g: f32[1000, 2], i: i64[1000, 2]",
+     "moe(x, g, i, expert, 8)", "total/bytes_read", "41568"},
 };
 
 static void figure_matches(void **state) {

@@ -112,6 +112,11 @@ static const FigureCase cases[] = {
     // the router's 32, and 72 for each expert
     {"all experts", "", "x: f32[3, 8]", EXPERTS, "total/params", "320"},
     {"active experts", "", "x: f32[3, 8]", EXPERTS, "total/active_params", "176"},
+    // One token visits each of the 4 experts half of the time: 3 × 72 / 2 floats and 72 / 2 bytes.
+    // It
+    // also reads 8 + 2 floats and 2 indices.
+    {"each expert is read at its own type", "--weight-dtype moe_0.3.*=i8", "x: f32[1, 8]", EXPERTS,
+     "by_op/moe/bytes_read", "524"},
     // 2 caches of [2, 3, 5 + 1, 4] at 2 bytes
     {"KV cache", "--dtype bf16", "x: f32[2, 3, 1, 4]", CACHE, "total/state_bytes", "576"},
     {"KV bytes per token", "--dtype bf16", "x: f32[2, 3, 1, 4]", CACHE,

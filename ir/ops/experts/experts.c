@@ -7,6 +7,7 @@
 #include "ir/ops/products.h"
 #include "ir/ops/reductions.h"
 #include "ir/ops/sequences.h"
+#include "ir/sizes/series.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -86,14 +87,29 @@ static Cost moe_cost(Calc *calc, const Node *node) {
                 .activations = size_mul(calc, slots, each.activations)};
 }
 
-// At most one expert is read for each slot. Which ones is unknown, so the first stands for them
-// all.
+// Each token picks k of the experts evenly and on its own, so all the tokens miss a given one with
+// the chance (1 − k / experts)^tokens. Of each of an expert's weights, the first that is stored in
+// some format stands for all that are, so that the expected elements are rounded up only once.
 static void moe_traffic(Calc *calc, const Node *node, Traffic *traffic) {
-  Size used = size_min(calc, size_of(((const MoeAttrs *)node->attrs)->num_experts),
-                       shape_elements(calc, node_input_shape(node, GATES)));
+  int64_t experts = ((const MoeAttrs *)node->attrs)->num_experts;
+  Shape gates = node_input_shape(node, GATES);
+  Size tokens = shape_elements(calc, without_last_axis(gates));
+  int64_t missed = experts - shape_extent(gates, -1);
+  int each = weights_per_expert(node);
   for (int i = FIRST_WEIGHT; i < node->input_count; i++) {
-    bool of_first = i < FIRST_WEIGHT + weights_per_expert(node);
-    traffic->read[i] = of_first ? size_mul(calc, used, traffic->read[i]) : size_of(0);
+    if (size_is(traffic->read[i], 0)) {
+      continue;
+    }
+    int64_t alike = 1;
+    for (int other = i + each; other < node->input_count; other += each) {
+      if (type_format(node->inputs[other]->type) == type_format(node->inputs[i]->type)) {
+        traffic->read[other] = size_of(0);
+        alike++;
+      }
+    }
+    Size all = size_times(calc, alike, traffic->read[i]);
+    traffic->read[i] =
+        missed == 0 ? all : size_sub(calc, all, size_decayed(calc, all, missed, experts, tokens));
   }
 }
 
