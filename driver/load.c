@@ -1,6 +1,7 @@
 // Finds out what kind of model a name stands for, and hands it to its reader.
 #include "driver/session.h"
 
+#include "driver/generation.h"
 #include "formats/hub_cache.h"
 #include "formats/tensor_file.h"
 
@@ -155,28 +156,39 @@ bool session_open(Session *session, const char *name, ModelFile *file) {
                    "a %s model must be a file, not a pipe", file->reader->extension);
 }
 
-Graph *session_load_file(Session *session, const ModelFile *file, DefineList extra) {
+ModelRequest session_request_with(Session *session, Arena *arena, DefineList extra) {
   ModelRequest request = session_request(session);
+  request.arena = arena;
   request.defines.capacity = request.defines.count; // So that pushing makes a copy.
   for (int i = 0; i < extra.count; i++) {
-    list_push(session->arena, &request.defines, extra.items[i]);
+    list_push(arena, &request.defines, extra.items[i]);
   }
+  return request;
+}
+
+Graph *model_file_load(const ModelFile *file, const ModelRequest *request) {
+  if (!file->reader) {
+    return load_from_zoo(request, file->name);
+  }
+  return file->source ? file->reader->load_text(request, file->source)
+                      : file->reader->load_binary(request, file->name, file->bytes);
+}
+
+const Graph *session_load_file(Session *session, const ModelFile *file, DefineList extra) {
+  ModelRequest request = session_request_with(session, session->arena, extra);
   if (session->usage) {
     session->usage->any_model = true;
     session->usage->reader_traits |= file->reader ? file->reader->traits : 0;
   }
-  if (!file->reader) {
-    return load_from_zoo(&request, file->name);
-  }
-  return file->source ? file->reader->load_text(&request, file->source)
-                      : file->reader->load_binary(&request, file->name, file->bytes);
+  const Graph *model = model_file_load(file, &request);
+  return model && session->options.generate ? generation_open(session, file, extra, model) : model;
 }
 
-Graph *session_load(Session *session, const char *model, DefineList extra) {
+const Graph *session_load(Session *session, const char *model, DefineList extra) {
   ModelFile file;
   return session_open(session, model, &file) ? session_load_file(session, &file, extra) : NULL;
 }
 
-Graph *session_model(Session *session) {
+const Graph *session_model(Session *session) {
   return session_load(session, session->options.models.items[0], (DefineList){0});
 }

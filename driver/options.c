@@ -323,6 +323,25 @@ static bool asks_for_f32_code(const Options *options, const Option *option, cons
          string_equal(option->name, "--dtype") && string_equal(options->dtype, "f32");
 }
 
+bool options_suit_generation(const Options *options, Diags *diags) {
+  Options implied = *options;
+  options_imply(&implied);
+  int emit = choice_value(emit_choices, options->emit);
+  if (implied.backward) {
+    return diag_fail(diags, NOWHERE, "--generate has no backward pass");
+  }
+  if (options->symbolic.count > 0) {
+    return diag_fail(diags, NOWHERE, "--generate needs numbers, not --symbolic: try --sweep");
+  }
+  if (options->state_io || emit == EMIT_OBJ || emit == EMIT_ONNX) {
+    diag_hint(diag_error(diags, NOWHERE,
+                         "--generate does not go with --emit obj, --emit onnx or --state-io"),
+              "-D seq=1 -D past=N --state-io writes one step, which takes its state in and out");
+    return false;
+  }
+  return true;
+}
+
 bool options_suit_mode(const Options *options, const Mode *mode, Diags *diags) {
   int count = options->models.count;
   if (count < mode->fewest_models || count > mode->most_models) {
@@ -338,7 +357,8 @@ bool options_suit_mode(const Options *options, const Mode *mode, Diags *diags) {
       return fail_misplaced(options->given.items[i], mode, diags);
     }
   }
-  if (!check_target(options, diags)) {
+  if (!check_target(options, diags) ||
+      (options->generate && !only_informs(mode) && !options_suit_generation(options, diags))) {
     return false;
   }
   if ((options->write_depfile || options->depfile) && !options->output_file) {

@@ -13,6 +13,7 @@ typedef struct {
   StringList import_folders, symbolic;
   const char *net, *data_dir;
   bool allow_unknown;
+  int64_t generate; // New tokens, or 0.
 
   // The report
   const char *format, *output_file, *convention, *dtype, *device, *depfile;
@@ -24,7 +25,7 @@ typedef struct {
 
   // Running
   const char *emit, *weights, *target, *cpu, *math, *trace;
-  bool plain;
+  bool plain, state_io;
   DefineList inputs;
   StringList outputs;
   int64_t runs, threads, seed; // 0 runs or threads is the default.
@@ -67,6 +68,7 @@ enum {
   TIMES = 1 << 9,
   DIFFERENTIATES = 1 << 10,
   OPTIMISES = 1 << 11,
+  GENERATES = 1 << 12,
 };
 
 // A word that an option takes, and the enumerator that it stands for.
@@ -105,6 +107,9 @@ bool options_parse(Options *options, Arena *arena, int count, const char *const 
 void options_imply(Options *options);
 // Whether the mode has the models that it needs, and no option that it would ignore.
 bool options_suit_mode(const Options *options, const struct Mode *mode, Diags *diags);
+
+// Whether those that go with --generate allow it.
+bool options_suit_generation(const Options *options, Diags *diags);
 
 // That of -o, or null for standard output.
 const char *options_output_file(const Options *options);

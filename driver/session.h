@@ -26,6 +26,8 @@ typedef struct {
   bool color;                   // Of a table on standard output.
   const Source *standard_input; // It can be read only once.
 
+  const struct Generation *generation; // Under --generate, that of the model loaded last.
+
   Usage *usage; // Null unless a whole command is run.
 
   Tree *report; // Written in the chosen format if it is not empty.
@@ -61,17 +63,21 @@ typedef struct {
 
 // False after an error.
 bool session_open(Session *session, const char *name, ModelFile *file);
-// With the options' settings and then `extra`. Null after an error.
-Graph *session_load_file(Session *session, const ModelFile *file, DefineList extra);
+Graph *model_file_load(const ModelFile *file, const ModelRequest *request);
+// With the options' settings and then `extra`. Under --generate, it is the prompt. Null after an
+// error.
+const Graph *session_load_file(Session *session, const ModelFile *file, DefineList extra);
 // Both at once.
-Graph *session_load(Session *session, const char *model, DefineList extra);
+const Graph *session_load(Session *session, const char *model, DefineList extra);
 // The model named on the command line.
-Graph *session_model(Session *session);
+const Graph *session_model(Session *session);
 // The text of a `.net` file, or of "-". Null after an error.
 const Source *session_read(Session *session, const char *path);
 // The model with its backward pass if the options ask for one; else the model itself.
 const Graph *session_graph_to_run(Session *session, const Graph *model, const Backward **backward);
 ModelRequest session_request(Session *session);
+// In another arena, and with further settings.
+ModelRequest session_request_with(Session *session, Arena *arena, DefineList extra);
 // Whether its extension is that of a file of tensors.
 bool is_named_for_tensors(const char *path);
 // From --format, or else from the extension of the -o file.

@@ -91,7 +91,9 @@ typedef struct {
 } NetcTensor;
 
 /* Generates code for the loaded model, under --weights, --seed, --threads, --cpu and --math. After
- * netc_train it takes the trained weights, unless --weights has been set since. */
+ * netc_train it takes the trained weights, unless --weights has been set since. If the model was
+ * loaded under --generate N, the input is the prompt and the output is i64[batch, N]: the new ids.
+ */
 NetcStatus netc_compile(Netc *netc);
 /* Null past the last one, and before netc_compile. Inputs start as zeros: write to their data. */
 const NetcTensor *netc_input(const Netc *netc, int index);

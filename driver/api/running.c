@@ -2,10 +2,13 @@
 #include "driver/api/handle.h"
 
 #include "driver/modes/train.h"
-#include "driver/running/setup.h"
+#include "driver/running/generating.h"
+
+#include <string.h>
 
 typedef struct Compiled {
   Executor *executor;
+  Generator *generator; // In its place, under --generate.
   LIST(NetcTensor) inputs, outputs;
   uint64_t seed;
   Weights *trained; // Null until it has taken the trained weights.
@@ -35,13 +38,45 @@ static NetcTensor describe(Arena *arena, const char *name, const Placed *tensor,
                       .bytes = (size_t)placed_elements(tensor) * dtype_bytes(tensor->dtype)};
 }
 
-static Compiled *compile_model(Arena *arena, const Loaded *loaded, Session *session) {
+// Both programs stay, so that each run can start from a new prompt.
+static Compiled *compile_generator(Arena *arena, Loaded *loaded, Session *session, const Cpu *cpu) {
+  Session *compiling = COPY_ARRAY(arena, Session, session, 1);
+  compiling->arena = arena;
+  compiling->options.inputs = (DefineList){0};
+  Program program;
+  Generator *generator = NEW(arena, Generator);
+  const Device *device = device_open(arena, &target_cpu, cpu, session->diags);
+  bool ready = device && session_program_of(compiling, loaded->model, NULL, &program) &&
+               generator_open(generator, &program, &loaded->session.generation->steps) &&
+               generator_compile_prompt(generator, device, &target_cpu) &&
+               generator_compile_steps(generator, device, &target_cpu);
+  forward_messages(loaded->session.diags, session);
+  if (!ready) {
+    return NULL;
+  }
+  Compiled *compiled = NEW(arena, Compiled);
+  compiled->generator = generator;
+  NetcTensor prompt = describe(arena, TOKENS_INPUT, &generator->prompt.plan->inputs.items[0],
+                               executor_input(generator->prompt.executor, 0));
+  memset(prompt.data, 0, prompt.bytes);
+  Placed ids = {
+      .dtype = DTYPE_I64, .rank = 2, .dims = {prompt.shape[0], generator->positions.count + 1}};
+  list_push(arena, &compiled->inputs, prompt);
+  list_push(arena, &compiled->outputs,
+            describe(arena, GENERATED_OUTPUT, &ids, generator->ids.data));
+  return compiled;
+}
+
+static Compiled *compile_model(Arena *arena, Loaded *loaded, Session *session) {
   const Options *options = &session->options;
   Diags *diags = session->diags;
   const Limits *limits = COPY_ARRAY(arena, Limits, &options->limits, 1);
   Cpu cpu;
   if (!session_is_for_cpu(session) || !session_cpu(session, &cpu)) {
     return NULL;
+  }
+  if (loaded->session.generation) {
+    return compile_generator(arena, loaded, session, &cpu);
   }
   const Graph *graph = loaded->graph;
   const Target *target = &target_cpu;
@@ -109,6 +144,13 @@ static Status run(Netc *netc, Session *session, void *context) {
   Compiled *compiled = loaded->compiled;
   if (!compiled) {
     return fail_usage(session, "no model is compiled: call netc_compile first");
+  }
+  Generator *generator = compiled->generator;
+  if (generator) {
+    bool ran = generator_run_prompt(generator, session->diags) &&
+               generator_rewind(generator, session->diags) &&
+               generator_run_steps(generator, generator->positions.count, session->diags);
+    return ran ? STATUS_OK : STATUS_BAD_INPUT;
   }
   if (compiled->revision != revision_of(loaded)) {
     Weights *weights = trained_weights(loaded, compiled, session->diags);

@@ -96,6 +96,9 @@ static Status train(Netc *netc, Session *session, void *context) {
     return STATUS_BAD_USAGE;
   }
   Loaded *loaded = &netc->loaded;
+  if (loaded->session.generation || session->options.generate) {
+    return fail_usage(session, "--generate has no backward pass");
+  }
   Status status = loaded->training ? STATUS_OK : open_training(netc, session);
   return status == STATUS_OK ? run_training(loaded, session) : status;
 }

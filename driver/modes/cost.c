@@ -1,6 +1,8 @@
 // `--cost`: counts a model, adds what the options ask for, and checks the budgets.
 #include "driver/modes/cost.h"
 
+#include "driver/generation.h"
+
 bool check_weight_globs(const Precision *precision, const Graph *model, Diags *diags) {
   for (int i = 0; i < precision->weights.count; i++) {
     const WeightFormat *format = &precision->weights.items[i];
@@ -31,6 +33,9 @@ static void add_options(const Options *given, const Backward *backward, Tree *op
     tree_add_string(options, "dtype", given->dtype);
   }
   add_strings(options, "weight_dtype", given->weight_dtypes);
+  if (given->generate) {
+    tree_add_integer(options, "generate", given->generate);
+  }
   if (backward) {
     tree_add_bool(options, "backward", true);
   }
@@ -74,7 +79,8 @@ static Status fill_report(Session *session, const CostOptions *options, const Gr
                     options_math(&session->options))
           : NULL;
   bool ok = analysis && (prediction || !options->device) &&
-            report_add_cost(report, analysis, prediction, options->all_conventions);
+            report_add_cost(report, analysis, prediction, options->all_conventions) &&
+            (!session->generation || generation_report(session->generation, analysis, report));
   arena_free(scratch);
   if (!ok) {
     return STATUS_BAD_INPUT;

@@ -1,9 +1,42 @@
 // --emit: the model in another form.
-#include "driver/session.h"
+#include "driver/generation.h"
 
 static Status emit_ir(Session *session, const Graph *graph) {
   graph_print(graph, &session->output);
   return STATUS_OK;
+}
+
+static void note_frozen_state(Session *session, const Graph *graph) {
+  MemoryList memories = graph_memories(session->arena, graph);
+  if (memories.count > 0) {
+    diag_hint(
+        diag_note(
+            session->diags, NOWHERE,
+            "the stored values of '%s'%s are constants in this file, and no call changes them",
+            memories.items[0].name, memories.count > 1 ? " and the other caches and states" : ""),
+        "--state-io takes them in and out");
+  }
+}
+
+// What the options make of the model. Null after an error.
+static const Graph *graph_to_emit(Session *session, const Graph *model) {
+  const Options *options = &session->options;
+  const Generation *generation = session->generation;
+  if (generation && generation->last_step) {
+    AnyStep step;
+    return graph_for_any_step(session->arena, &generation->steps, session->diags, &options->limits,
+                              &step)
+               ? step.graph
+               : NULL;
+  }
+  if (options->state_io && graph_memories(session->arena, model).count == 0) {
+    diag_warning(session->diags, NOWHERE,
+                 "--state-io has no effect on a model without caches or state");
+  }
+  const Backward *backward;
+  return options->state_io ? graph_with_state_outputs(session->arena, model, true, session->diags,
+                                                      &options->limits)
+                           : session_graph_to_run(session, model, &backward);
 }
 
 Status mode_emit(Session *session) {
@@ -11,11 +44,20 @@ Status mode_emit(Session *session) {
       [EMIT_IR] = emit_ir,     [EMIT_PLAN] = emit_plan, [EMIT_LLVM] = emit_llvm,
       [EMIT_ASM] = emit_asm,   [EMIT_PTX] = emit_asm,   [EMIT_DOT] = emit_dot,
       [EMIT_ONNX] = emit_onnx, [EMIT_OBJ] = emit_obj};
+  const Options *options = &session->options;
+  if (options->state_io && options->backward) {
+    diag_error(session->diags, NOWHERE, "--state-io goes with the forward pass alone");
+    return STATUS_BAD_USAGE;
+  }
   const Graph *model = session_model(session);
-  const Backward *backward;
-  const Graph *graph = model ? session_graph_to_run(session, model, &backward) : NULL;
+  const Graph *graph = model ? graph_to_emit(session, model) : NULL;
   if (!graph) {
     return STATUS_BAD_INPUT;
   }
-  return emitters[choice_value(emit_choices, session->options.emit)](session, graph);
+  EmitKind kind = choice_value(emit_choices, options->emit);
+  Status status = emitters[kind](session, graph);
+  if (status == STATUS_OK && !options->state_io && (kind == EMIT_OBJ || kind == EMIT_ONNX)) {
+    note_frozen_state(session, model);
+  }
+  return status;
 }

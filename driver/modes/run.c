@@ -1,5 +1,5 @@
 // --run: compiles the model, runs it once, and writes or summarises its outputs.
-#include "driver/running/setup.h"
+#include "driver/running/generating.h"
 #include "formats/tensor_file.h"
 #include "report/sizes.h"
 
@@ -36,6 +36,33 @@ static void summarise(Tree *results, const char *name, Tensor tensor) {
   }
 }
 
+static bool run_once(Session *session, const Program *program, const Device *device,
+                     TensorList *results) {
+  Instance instance;
+  if (!program_start(program, device, session_target(session), EXECUTE_FAST, &instance) ||
+      !executor_run(instance.executor, session->diags)) {
+    return false;
+  }
+  const Tensor *outputs = instance_outputs(&instance);
+  for (int i = 0; i < program->graph->outputs.count; i++) {
+    list_push(session->arena, results,
+              (NamedTensor){.name = program->graph->outputs.items[i].name, .tensor = outputs[i]});
+  }
+  return true;
+}
+
+static bool generate(Session *session, const Program *program, const Device *device,
+                     TensorList *results) {
+  Generator generator;
+  if (!generating_begin(session, program, device, &generator) ||
+      !generating_finish(session, device, &generator)) {
+    return false;
+  }
+  list_push(session->arena, results,
+            (NamedTensor){.name = GENERATED_OUTPUT, .tensor = generator.ids});
+  return true;
+}
+
 Status mode_run(Session *session) {
   Program program;
   if (!session_program(session, session_model(session), &program)) {
@@ -49,23 +76,20 @@ Status mode_run(Session *session) {
     return STATUS_BAD_USAGE;
   }
   Device *device = session_device(session);
-  Instance instance;
-  if (!device ||
-      !program_start(&program, device, session_target(session), EXECUTE_FAST, &instance) ||
-      !executor_run(instance.executor, session->diags)) {
+  TensorList given = {0};
+  if (!device || !(session->generation ? generate : run_once)(session, &program, device, &given)) {
     return STATUS_BAD_INPUT;
   }
   tree_add_integer(session->report, "schema", 1);
   tree_add_string(session->report, "net", program.model->name);
-  tree_add_string(session->report, "math", math_name(instance.plan->cpu.math));
-  const Tensor *outputs = instance_outputs(&instance);
+  tree_add_string(session->report, "math", math_name(device->cpu.math));
   Tree *results = tree_add_list(session->report, "results");
-  for (int i = 0; i < graph->outputs.count; i++) {
+  for (int i = 0; i < given.count; i++) {
     if (i < paths->count &&
-        !npy_write(session->arena, paths->items[i], outputs[i], session->diags)) {
+        !npy_write(session->arena, paths->items[i], given.items[i].tensor, session->diags)) {
       return STATUS_BAD_INPUT;
     }
-    summarise(results, graph->outputs.items[i].name, outputs[i]);
+    summarise(results, given.items[i].name, given.items[i].tensor);
   }
   return STATUS_OK;
 }

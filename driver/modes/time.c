@@ -1,4 +1,5 @@
 // --time: the tuned code's time, as a whole and by group, and with --trace one run's timeline.
+#include "driver/running/generating.h"
 #include "driver/running/profile.h"
 
 static Tree *add_event(Tree *events, const char *name, const char *category, double start,
@@ -54,15 +55,21 @@ Status mode_time(Session *session) {
   }
   Device *device = session_device(session);
   Profile profile;
-  Instance instance;
+  Instance single;
+  Generator generator;
+  const Instance *instance = session->generation ? &generator.prompt : &single;
   if (!device || !profile_begin(session, device, &profile) ||
-      !program_start(&program, device, session_target(session), EXECUTE_FAST, &instance) ||
-      !profile_measure(session, &instance, NULL, &profile)) {
+      !(session->generation
+            ? generating_begin(session, &program, device, &generator)
+            : program_start(&program, device, session_target(session), EXECUTE_FAST, &single)) ||
+      !profile_measure(session, instance, NULL, &profile)) {
     return STATUS_BAD_INPUT;
   }
-  profile_report(&program, &instance, &profile, session->report);
-  if (session->options.trace && !write_trace(session, instance.plan, profile.timing.step_ends)) {
+  profile_report(&program, instance, &profile, session->report);
+  if (session->options.trace && !write_trace(session, instance->plan, profile.timing.step_ends)) {
     return STATUS_BAD_INPUT;
   }
-  return status;
+  bool timed = !session->generation ||
+               generating_time(session, device, &generator, tree_get(session->report, "timing"));
+  return timed ? status : STATUS_BAD_INPUT;
 }

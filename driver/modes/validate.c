@@ -1,6 +1,7 @@
 // --validate: the four comparisons of docs/validation.md. The model is compiled three times, and
 // only one of them is in memory at once: tuned with counters, tuned, and the reference with
 // counters.
+#include "driver/running/generating.h"
 #include "driver/running/profile.h"
 #include "verify/agreement.h"
 #include "verify/audit.h"
@@ -242,5 +243,10 @@ Status validate_model(Session *session, const Graph *model, const Device *device
 Status mode_validate(Session *session) {
   const Graph *model = session_model(session);
   const Device *device = model ? session_device(session) : NULL;
-  return device ? validate_model(session, model, device) : STATUS_BAD_INPUT;
+  Status status = device ? validate_model(session, model, device) : STATUS_BAD_INPUT;
+  if (!session->generation || (status != STATUS_OK && status != STATUS_CHECK_FAILED)) {
+    return status;
+  }
+  Status steps = validate_steps(session, device, tree_get(session->report, "validation"));
+  return steps == STATUS_OK ? status : steps;
 }

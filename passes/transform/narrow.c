@@ -72,6 +72,63 @@ static bool can_narrow(const Node *node, Band band) {
          (primitive == PRIMITIVE_RESHAPE && axis_before_reshape(node, band.axis) >= 0);
 }
 
+enum { SHARED = -1, UNREAD = -2, MIXED = -3 };
+
+// The axis of x along which a view walks with its own axis, in step and whole.
+static int axis_before_view(const Node *node, int axis) {
+  const ViewAttrs *view = node->attrs;
+  Shape x = node_input_shape(node, 0);
+  int found = SHARED;
+  for (int from = 0; from < x.rank; from++) {
+    int64_t step = view->step.items[from * view->shape.rank + axis];
+    bool in_step = step == 1 && found == SHARED && !view->padded &&
+                   shape_extent(x, from) == shape_extent(view->shape, axis);
+    found = step == 0 ? found : in_step ? from : MIXED;
+  }
+  return found;
+}
+
+static int axis_before(const Node *node, int index, int axis) {
+  if (axis == SHARED) {
+    return SHARED;
+  }
+  if (node->op->primitive == PRIMITIVE_VIEW) {
+    return axis_before_view(node, axis);
+  }
+  if (!can_narrow(node, (Band){.axis = axis})) {
+    return MIXED;
+  }
+  int from = operand_axis(node, index, axis);
+  return from >= 0 && shape_extent(node_input_shape(node, index), from) > 1 ? from : SHARED;
+}
+
+bool graph_runs_along(Arena *arena, const Graph *graph, int axis, const int *input_axes) {
+  int *axes = NEW_ARRAY(arena, int, graph->value_count);
+  for (int id = 0; id < graph->value_count; id++) {
+    axes[id] = id == graph->outputs.items[0].value->id ? axis : UNREAD;
+  }
+  for (int id = graph->nodes.count - 1; id >= 0; id--) {
+    const Node *node = graph->nodes.items[id];
+    int own = axes[node_result(node)->id];
+    if (own >= 0 && node->constant) {
+      return false;
+    }
+    for (int i = 0; own != UNREAD && i < node->input_count; i++) {
+      int from = axis_before(node, i, own), *known = &axes[node->inputs[i]->id];
+      if (from == MIXED || (*known != UNREAD && *known != from)) {
+        return false;
+      }
+      *known = from;
+    }
+  }
+  for (int i = 0; i < graph->inputs.count; i++) {
+    if (axes[graph->inputs.items[i]->id] != input_axes[i]) {
+      return false;
+    }
+  }
+  return true;
+}
+
 static Shape band_shape(Arena *arena, Shape shape, Band band) {
   return band.kind == BAND_PART
              ? shape_with(arena, shape, band.axis, size_of(band.end - band.begin))

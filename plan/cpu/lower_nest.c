@@ -178,7 +178,9 @@ static void add_scatter(Lowering *lowering, Domain domain, const Node *node) {
   bool is_blank = value_is_uniform(node->inputs[0], NULL);
   AxisOrder order = is_blank ? leader_order(lowering, domain) : order_of(&x);
   Placed result = place_result(planner, node_result(node), order);
-  plan_copy(planner->plan, x, result);
+  if (!layout_equal(&x, &result)) {
+    plan_copy(planner->plan, x, result);
+  }
   updates = terms_convert(terms_of(lowering), updates, result.dtype);
   draft_store(&lowering->draft, add_indexed_access(lowering, domain, node, result), updates,
               combining_scalar(((const IndexAttrs *)node->attrs)->combine));

@@ -218,18 +218,42 @@ static int *find_last_reads(const Planner *planner) {
   return last;
 }
 
-// A weight is updated in place by a nest of maps, if nothing reads its old value afterwards.
+// By the id of a value.
+static int *count_reads(Arena *arena, const Graph *graph) {
+  int *reads = NEW_ARRAY(arena, int, graph->value_count);
+  for (int id = 0; id < graph->nodes.count; id++) {
+    for (int i = 0; i < graph->nodes.items[id]->input_count; i++) {
+      reads[graph->nodes.items[id]->inputs[i]->id]++;
+    }
+  }
+  for (int i = 0; i < graph->outputs.count; i++) {
+    reads[graph->outputs.items[i].value->id]++;
+  }
+  for (int i = 0; i < graph->assignments.count; i++) {
+    reads[graph->assignments.items[i].value->id]++;
+  }
+  return reads;
+}
+
+// A weight is updated in place by a nest of maps, if nothing reads its old value afterwards, and by
+// a scatter into it, if nothing else reads that value at all.
 static void reserve_weights(Planner *planner) {
   const Graph *graph = planner->fusion.graph;
-  const int *last_read = graph->assignments.count > 0 ? find_last_reads(planner) : NULL;
+  if (graph->assignments.count == 0) {
+    return;
+  }
+  const int *last_read = find_last_reads(planner), *reads = count_reads(planner->arena, graph);
   for (int i = 0; i < graph->assignments.count; i++) {
     Assignment assignment = graph->assignments.items[i];
     const Node *node = assignment.value->node;
     const FusedGroup *group = planner->fusion.of_node[node->id];
-    if (node->op->primitive == PRIMITIVE_MAP && group->kind == GROUP_NEST && !group->inner &&
-        !planner->reserved[assignment.value->id] &&
-        assignment.value->type.dtype == assignment.weight->type.dtype &&
-        last_read[assignment.weight->id] <= group->nodes.items[group->nodes.count - 1]->id) {
+    bool maps = node->op->primitive == PRIMITIVE_MAP && group && group->kind == GROUP_NEST &&
+                !group->inner &&
+                last_read[assignment.weight->id] <= group->nodes.items[group->nodes.count - 1]->id;
+    bool scatters = node->op->primitive == PRIMITIVE_SCATTER &&
+                    node->inputs[0] == assignment.weight && reads[assignment.weight->id] == 1;
+    if ((maps || scatters) && !planner->reserved[assignment.value->id] &&
+        assignment.value->type.dtype == assignment.weight->type.dtype) {
       planner->reserved[assignment.value->id] =
           keep(planner, plan_source(planner->plan, assignment.weight));
     }

@@ -21,6 +21,7 @@ enum {
   BACKWARD = 1 << 4,
   UPDATE = 1 << 5,
   WHOLE_STEP = 1 << 6,
+  FORWARD_WORK = 1 << 7,
   TRAINING = BACKWARD | UPDATE | WHOLE_STEP,
 };
 
@@ -171,6 +172,7 @@ typedef struct {
 static const CountingOption counting_options[] = {
     {"dtype", BYTES, .inferred = dtypes, .always_inferred = true},
     {"weight_dtype", BYTES, .inferred = inferred_weight_dtypes},
+    {"generate", .moves = FORWARD_WORK | WHOLE_STEP},
     {"convention", TALLY, shown_convention, .always_inferred = true},
     {"backward", BEHAVIOUR | TRAINING, .shown = shown_backward},
     {"optimizer", UPDATE | WHOLE_STEP, .inferred = inferred_optimizers},
@@ -242,6 +244,7 @@ static unsigned what_moves(const Tree *report, const char *key, const Found *fig
   bool is_fixed = string_ends_with(name, "params") || string_ends_with(name, "macs") ||
                   string_equal(name, "buffers") || string_equal(name, "weight_bytes") ||
                   string_starts_with(name, "state_bytes");
+  moves |= !is_fixed || string_ends_with(name, "macs") ? FORWARD_WORK : 0;
   return moves | (!is_fixed && trains_otherwise(report, figure) ? BEHAVIOUR : 0);
 }
 

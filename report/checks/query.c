@@ -32,8 +32,8 @@ static bool take(const Tree *figure, Found *found) {
 
 // The figures of one of the report's own parts; null if it has no such part.
 static const Tree *part_figures(const Tree *report, const char *scope) {
-  static const char *const parts[] = {"total",  "loss", "loss_backward", "backward",
-                                      "update", "step", "memory",        "prediction"};
+  static const char *const parts[] = {"total", "loss",   "loss_backward", "backward",  "update",
+                                      "step",  "memory", "prediction",    "generation"};
   for (int i = 0; i < COUNT_OF(parts); i++) {
     if (string_equal(scope, parts[i])) {
       const Tree *part = tree_get(report, scope);

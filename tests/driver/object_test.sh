@@ -33,6 +33,36 @@ C
 cc -std=c99 -Wall -Werror main.c my-model.o -lm -o main
 test "$(./main)" = "1 0 12 30 6"
 
+# State goes in and out only on request. The window holds 3 positions, so 2 go round.
+cat >state.net <<'NET'
+net n(x: f32[1, 1]) {
+  total = state("total", [1, 1])
+  return y=keep(total, total + x) * 100 + sum(kv_cache(x, 9, 3) as last, 0)
+}
+NET
+cat >main.c <<'C'
+#include "state.h"
+#include <stdio.h>
+#include <stdlib.h>
+
+int main(void) {
+  float total[STATE_IN_TOTAL_COUNT] = {0}, last[STATE_OUT_NEXT_LAST_CACHE_COUNT] = {0}, y;
+  void *workspace = malloc(STATE_WORKSPACE_BYTES);
+  for (float x = 1; x <= 4; x++) {
+    state_run(&x, total, last, &y, total, last, workspace);
+    printf("%g ", y);
+  }
+  free(workspace);
+}
+C
+"$NETC" --emit obj state.net -o state.o 2>messages
+grep -q "'total' and the other caches and states are constants" messages
+test "$(grep -c '_COUNT' state.h)" = 2
+"$NETC" --emit obj state.net --state-io -o state.o 2>messages
+test ! -s messages
+cc -std=c99 -Wall -Werror main.c state.o -lm -o main
+test "$(./main)" = "101 303 606 1009 "
+
 # Loops in both directions give what the reference gives, which has them written out.
 cat >loops.net <<'NET'
 net n(x: f32[1]) {

@@ -116,6 +116,23 @@ static void moves_large_weights_to_a_second_file(void **state) {
                   "model.onnx.data");
 }
 
+static void takes_state_in_and_out_on_request(void **state) {
+  (void)state;
+  const char *source =
+      "net n(x: f32[2, 3]) { return y=kv_cache(x, 4) as old + kv_cache(x, 0)[:1] }";
+  const char *path = test_path("state.onnx");
+  assert_contains(run_netc_ok(source, "--emit onnx -o %s", path).messages, "--state-io");
+  assert_int_equal(report_at(run_netc_ok(NULL, "%s", path).report, "inputs")->count, 1);
+  assert_string_equal(run_netc_ok(source, "--emit onnx --state-io -o %s", path).messages, "");
+  const Tree *report = run_netc_ok(NULL, "%s", path).report;
+  assert_string_equal(
+      report_text(report, "inputs"),
+      "[{name: x, dtype: f32, shape: [2, 3]}, {name: old.cache, dtype: f32, shape: [4, 3]}]");
+  assert_string_equal(report_text(report, "outputs/1"),
+                      "{name: next.old.cache, dtype: f32, shape: [6, 3]}");
+  assert_string_equal(report_text(report, "outputs/2/shape"), "[2, 3]");
+}
+
 static void refuses_what_it_cannot_write(void **state) {
   (void)state;
   assert_int_equal(run_netc(large, "--emit onnx --backward").status, 2);
@@ -125,6 +142,7 @@ static void refuses_what_it_cannot_write(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(moves_large_weights_to_a_second_file),
+                                     cmocka_unit_test(takes_state_in_and_out_on_request),
                                      cmocka_unit_test(refuses_what_it_cannot_write)};
   return run_rows(survives_a_round_trip, cases) +
          cmocka_run_group_tests_name("files", tests, NULL, NULL);

@@ -34,6 +34,9 @@ void note_lost_formula(const Evaluator *ev, Datum number) {
 
 bool fail_symbolic(Evaluator *ev, const char *symbol, const char *what, Span span) {
   fail(ev, span, "%s depends on '%s', which is symbolic", what, symbol);
+  if (ev->request->least_symbol) {
+    return ok(hint(ev, "a symbol may only set sizes, through + - * // %% min and max"));
+  }
   return ok(hint(ev,
                  "a symbol may only set sizes, through + - * // %% min and max; leave '%s' out "
                  "of --symbolic, or use --sweep",

@@ -180,7 +180,7 @@ static Value *rolled(Builder *b, const Node *node, Value *x, int direction) {
   for (int i = 0; i < attrs->dims.count; i++) {
     int axis = (int)attrs->dims.items[i];
     Size length = node_shape(node).dims[axis];
-    if (length.value == 0 || attrs->shifts.dims[i].value % length.value == 0) {
+    if (length.value == 0 || size_is(size_mod(b->calc, attrs->shifts.dims[i], length), 0)) {
       continue;
     }
     Size tail = size_mod(b->calc, size_times(b->calc, direction, attrs->shifts.dims[i]), length);

@@ -94,7 +94,8 @@ static void slice_decompose(Builder *b, const Node *node, Value **results) {
     if (!slice->is_index) {
       Size length = node_shape(node).dims[walk.rank];
       // A step that is never taken may be too long to turn into a stride.
-      walk_add_axis(&walk, axis, length, length.value > 1 ? slice->step : 1);
+      walk_add_axis(&walk, axis, length,
+                    length.value > 1 || size_is_symbolic(length) ? slice->step : 1);
     }
   }
   results[0] = ir_walk(b, node->inputs[0], &walk);

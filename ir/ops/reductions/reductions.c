@@ -227,7 +227,9 @@ static bool sum_infer(Builder *b, Node *node) {
 
 static void sum_decompose(Builder *b, const Node *node, Value **results) {
   Type y = node_result(node)->type;
-  if (shape_element_count(node_input_shape(node, 0)) == 0) {
+  Shape x = node_input_shape(node, 0);
+  if (size_is(shape_elements(b->calc, x), 0) ||
+      shape_elements_along(b->calc, x, reduced_axes(node)).value == 0) {
     results[0] = ir_full(b, y.dtype, y.shape, 0);
   } else {
     results[0] = combined(b, node, COMBINE_SUM, ir_cast(b, node->inputs[0], y.dtype));

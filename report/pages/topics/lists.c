@@ -53,6 +53,8 @@ static const struct {
     {"Count", "total", "count"},
     {"Peak memory", "total", "peak_memory"},
     {"KV cache", "total", "state_bytes"},
+    {"Generation FLOPs", "generation", "flops"},
+    {"Last KV cache", "generation", "state_bytes"},
     {"Step FLOPs", "step", "flops"},
     {"Training memory", "memory", "total"},
     {"Predicted", "prediction", "ms"},

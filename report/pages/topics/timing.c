@@ -169,4 +169,13 @@ void section_timing(Page *page, const Tree *report) {
     show_sums(page, timing, "phase");
   }
   show_whole(page, timing);
+  if (tree_get(timing, "token_ms")) {
+    page_line(page, TONE_STRONG,
+              "The first token takes %s, and each further one %s (%.1f a second)",
+              duration_at(page, timing, "first_token_ms"), duration_at(page, timing, "token_ms"),
+              1e3 / tree_get_number(timing, "token_ms"));
+    page_line(page, TONE_FAINT,
+              "The figures above that are the prompt's. A step is timed with room for the longest "
+              "cache.");
+  }
 }

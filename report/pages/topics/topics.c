@@ -20,6 +20,7 @@ static const struct {
     {"ops", section_notes, SHOW_ALWAYS},
     {"total", section_totals, SHOW_ALWAYS},
     {"backward", section_step, SHOW_ALWAYS},
+    {"generation", section_generation, SHOW_ALWAYS},
     {"conventions", section_conventions, SHOW_ALWAYS},
     {"models", section_models, SHOW_ALWAYS},
     {"weights", section_weights, SHOW_ALWAYS},

@@ -15,6 +15,7 @@ void section_peak(Page *page, const Tree *report);
 void section_notes(Page *page, const Tree *report);
 void section_totals(Page *page, const Tree *report);
 void section_step(Page *page, const Tree *report);
+void section_generation(Page *page, const Tree *report);
 void section_conventions(Page *page, const Tree *report);
 void section_budget(Page *page, const Tree *report);
 

@@ -190,3 +190,16 @@ void section_step(Page *page, const Tree *report) {
   }
   page_table(page, table);
 }
+
+void section_generation(Page *page, const Tree *report) {
+  const Tree *generation = tree_get(report, "generation");
+  const Tree *tokens = tree_get(generation, "tokens");
+  page_heading(page, "The prompt and %s new token%s", figure_text(page->arena, tokens),
+               tokens->integer == 1 ? "" : "s");
+  Table *table = summary_table(page, generation);
+  summary_row(table, TONE_STRONG, "MACs", tree_get(generation, "macs"), false, "");
+  summary_row(table, TONE_STRONG, "FLOPs", tree_get(generation, "flops"), false, "");
+  summary_row(table, TONE_PLAIN, "KV cache", tree_get(generation, "state_bytes"), true,
+              "after the last step");
+  page_table(page, table);
+}

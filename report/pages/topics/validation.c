@@ -126,6 +126,20 @@ static void show_agreement(Page *page, const Tree *validation) {
   }
 }
 
+static void show_generation(Page *page, const Tree *generation) {
+  if (!generation) {
+    return;
+  }
+  Tone tone = tree_get_bool(generation, "ok") ? TONE_PLAIN : TONE_BAD;
+  page_line(page, tone, "The last step is counted as %s FLOPs, and executes %s.",
+            wide_grouped_text(page->arena, integer_at(generation, "counted_flops")),
+            wide_grouped_text(page->arena, integer_at(generation, "executed_flops")));
+  if (tree_get(generation, "error")) {
+    page_line(page, tone, "Its logits differ from those of one long prompt by %.2g of the largest.",
+              tree_get_number(generation, "error"));
+  }
+}
+
 void section_validation(Page *page, const Tree *report) {
   const Tree *validation = tree_get(report, "validation");
   page_heading(page, "Validation");
@@ -144,6 +158,7 @@ void section_validation(Page *page, const Tree *report) {
   page_line(page, TONE_PLAIN, "The tuned code executes %s FLOPs%s.",
             wide_grouped_text(page->arena, tuned), ratio);
   show_agreement(page, validation);
+  show_generation(page, tree_get(validation, "generation"));
   const Tree *too_fast = tree_first(tree_get(validation, "too_fast"));
   if (!too_fast) {
     page_line(page, TONE_PLAIN, "No group runs faster than this machine can.");

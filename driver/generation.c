@@ -1,0 +1,209 @@
+// A step is the model at seq=1. With `past` as a symbol, its cost is a formula, and the sum of that
+// over the positions is the cost of all steps.
+#include "driver/generation.h"
+
+static const Setting *size_setting(const Graph *model, const char *name) {
+  for (int i = 0; i < model->settings.count; i++) {
+    const Setting *setting = &model->settings.items[i];
+    if (string_equal(setting->name, name) && setting->kind == SETTING_SIZE) {
+      return setting;
+    }
+  }
+  return NULL;
+}
+
+static void add_define(Arena *arena, DefineList *defines, const char *name, const char *value) {
+  defines->capacity = defines->count; // So that pushing makes a copy.
+  list_push(arena, defines, (Define){name, value});
+}
+
+static ModelRequest request_at(const Generation *g, Arena *arena, int64_t seq, int64_t past) {
+  ModelRequest request = session_request_with((Session *)&g->session, arena, g->extra);
+  add_define(arena, &request.defines, "seq", wide_text(arena, seq));
+  add_define(arena, &request.defines, POSITION_SETTING, wide_text(arena, past));
+  if (define_value(request.input_shapes, TOKENS_INPUT)) {
+    Shape ids = graph_input_named(g->prompt, TOKENS_INPUT)->type.shape;
+    request.input_shapes = (DefineList){0};
+    add_define(arena, &request.input_shapes, TOKENS_INPUT,
+               string_format(arena, "%sx%lld", size_text(arena, ids.dims[0]), (long long)seq));
+  }
+  return request;
+}
+
+// Of the new messages, errors get a hint. The others stay only if they are wanted and not repeated.
+static void review_messages(Diags *diags, int first_new, bool keep_notes, const char *hint) {
+  int kept = first_new;
+  for (int i = first_new; i < diags->all.count; i++) {
+    Diagnostic *message = diags->all.items[i];
+    bool stays = keep_notes;
+    for (int old = 0; stays && old < first_new; old++) {
+      stays = !string_equal(message->message, diags->all.items[old]->message);
+    }
+    if (message->severity == SEVERITY_ERROR) {
+      diag_hint(message, "%s", hint);
+    }
+    if (stays || message->severity == SEVERITY_ERROR) {
+      diags->all.items[kept++] = message;
+    }
+  }
+  diags->all.count = kept;
+}
+
+static const Graph *load(const Generation *g, const ModelRequest *request, bool keep_notes) {
+  Diags *diags = request->diags;
+  int earlier = diags->all.count;
+  const Graph *model = model_file_load(&g->file, request);
+  model = model ? graph_last_logits(request->arena, model, diags, request->limits) : NULL;
+  review_messages(diags, earlier, keep_notes,
+                  string_format(request->arena,
+                                "--generate loads the model with seq=%s and past=%s%s",
+                                define_value(request->defines, "seq"),
+                                define_value(request->defines, POSITION_SETTING),
+                                request->symbols.count ? ", which stands for all its steps" : ""));
+  return model;
+}
+
+const Graph *generation_load(const Generation *g, Arena *arena, int64_t seq, int64_t past) {
+  ModelRequest request = request_at(g, arena, seq, past);
+  return load(g, &request, false);
+}
+
+static const Graph *load_step(void *context, Arena *arena, int64_t past, bool *loses_formulas) {
+  const Generation *g = context;
+  ModelRequest request = request_at(g, arena, 1, past);
+  list_push(arena, &request.symbols, POSITION_SETTING);
+  request.least_symbol = g->steps.positions.first;
+  request.loses_formulas = loses_formulas;
+  return load(g, &request, !g->last_step);
+}
+
+static bool check_interface(const Graph *model, Diags *diags) {
+  const Setting *seq = size_setting(model, "seq"), *past = size_setting(model, POSITION_SETTING);
+  const Value *ids = graph_input_named(model, TOKENS_INPUT);
+  if (!seq || !past || !ids) {
+    diag_hint(diag_error(diags, NOWHERE, "'%s' cannot generate: it has no %s", model->name,
+                         !ids   ? "input '" TOKENS_INPUT "'"
+                         : !seq ? "setting 'seq'"
+                                : "setting 'past'"),
+              "a language model reads seq new positions of input_ids after past stored ones");
+    return false;
+  }
+  if (ids->type.dtype != DTYPE_I64 || ids->type.shape.rank != 2 ||
+      !size_equal(ids->type.shape.dims[1], seq->size)) {
+    return diag_fail(diags, ids->node->span,
+                     "--generate needs " TOKENS_INPUT " to be i64[batch, seq], not %s",
+                     type_text(diags->arena, ids->type));
+  }
+  for (int i = 0; i < model->inputs.count; i++) {
+    const Node *input = model->inputs.items[i]->node;
+    if (input != ids->node) {
+      return diag_fail(diags, input->span,
+                       "--generate has only the new token to give a step, and no '%s'",
+                       input->name);
+    }
+  }
+  return true;
+}
+
+const Graph *generation_open(Session *session, const ModelFile *file, DefineList extra,
+                             const Graph *model) {
+  Arena *arena = session->arena;
+  Diags *diags = session->diags;
+  if (!options_suit_generation(&session->options, diags) || !check_interface(model, diags)) {
+    return NULL;
+  }
+  Wide past = size_setting(model, POSITION_SETTING)->size.value;
+  Wide first = past + size_setting(model, "seq")->size.value;
+  if (past < 0 || !wide_fits_int64(wide_add(first, session->options.generate))) {
+    diag_error(diags, NOWHERE, "the positions of --generate must lie between 0 and 2^63 - 1");
+    return NULL;
+  }
+  Generation *g = NEW(arena, Generation);
+  *g = (Generation){.prompt = graph_last_logits(arena, model, diags, &session->options.limits),
+                    .steps = {{(int64_t)first, session->options.generate - 1}, load_step, g},
+                    .session = *session,
+                    .file = *file,
+                    .extra = extra};
+  Stretch steps = g->steps.positions;
+  if (g->prompt && steps.count > 0) {
+    g->last_step = load_step(g, arena, steps.first + steps.count - 1, &g->loses_formulas);
+    if (!g->last_step || !steps_continue(arena, g->prompt, g->last_step, steps.first, diags)) {
+      return NULL;
+    }
+  }
+  session->generation = g;
+  return g->prompt;
+}
+
+static const struct {
+  const char *key;
+  Figure figure;
+} sums[] = {{"macs", FIGURE_MACS}, {"flops", FIGURE_FLOPS}};
+
+static bool formulas_hold_at(const Generation *g, Arena *arena, const Figures *formulas,
+                             int64_t past) {
+  Calc calc = {.arena = arena_child(arena)};
+  const Graph *step = generation_load(g, calc.arena, 1, past);
+  if (!step) {
+    return false;
+  }
+  Figures counted = cost_forward(&calc, step, NULL).total;
+  for (int i = 0; i < COUNT_OF(sums); i++) {
+    Size formula = formulas->of[sums[i].figure];
+    if (size_substitute(&calc, formula, size_of(past)).value != counted.of[sums[i].figure].value) {
+      diag_hint(
+          diag_error(g->session.diags, NOWHERE,
+                     "the steps of '%s' have no one formula: that of the last fails at past=%lld",
+                     g->prompt->name, (long long)past),
+          "an axis is empty at some positions only, or the bound of a slice changes its sign");
+      return false;
+    }
+  }
+  arena_free(calc.arena);
+  return true;
+}
+
+// Those of the last step, whose formulas hold for all.
+static bool count_step(const Generation *g, const Analysis *prompt, Figures *step) {
+  const AnalysisRequest *request = &prompt->request;
+  Arena *arena = prompt->calc->arena;
+  const Graph *sized =
+      graph_at_precision(arena, g->last_step, &request->precision, request->diags, request->limits);
+  if (!sized) {
+    return false;
+  }
+  *step = cost_forward(prompt->calc, sized, NULL).total;
+  Positions others = telling_positions(arena, g->last_step, g->steps.positions);
+  bool holds = true;
+  for (int i = 0; holds && i < others.count && !figures_overflowed(step); i++) {
+    holds = formulas_hold_at(g, g->session.arena, step, others.items[i]);
+  }
+  return holds;
+}
+
+bool generation_report(const Generation *g, const Analysis *prompt, Tree *report) {
+  const AnalysisRequest *request = &prompt->request;
+  Calc *calc = prompt->calc;
+  Figures first = prompt->ledgers[PHASE_FORWARD].total, step = {0};
+  if (g->last_step && !count_step(g, prompt, &step)) {
+    return false;
+  }
+  if (g->last_step && tree_get(report, "prediction")) {
+    diag_note(request->diags, NOWHERE,
+              "the prediction is for the prompt; -D seq=1 -D past=N predicts a step");
+  }
+  Tree *generation = tree_add_map(report, "generation");
+  tree_add_integer(generation, "tokens", g->steps.positions.count + 1);
+  Size state = (g->last_step ? step : first).of[FIGURE_STATE_BYTES];
+  bool fits = !size_overflowed(state);
+  for (int i = 0; i < COUNT_OF(sums); i++) {
+    Wide sum = wide_add(first.of[sums[i].figure].value,
+                        size_sum_over(calc, step.of[sums[i].figure], g->steps.positions));
+    tree_add_integer(generation, sums[i].key, sum);
+    fits = fits && sum != WIDE_OVERFLOW;
+  }
+  tree_add_integer(generation, "state_bytes", state.value);
+  return fits || diag_fail(request->diags, NOWHERE,
+                           "the cost of %lld tokens is past 128 bits, or has no closed form",
+                           (long long)g->steps.positions.count + 1);
+}

@@ -1,0 +1,27 @@
+// A model under --generate: its prompt, and the steps after it.
+#pragma once
+
+#include "driver/session.h"
+#include "passes/analysis/analysis.h"
+#include "passes/transform/generation/generation.h"
+
+typedef struct Generation {
+  const Graph *prompt;
+  Steps steps;
+  const Graph *last_step; // With `past` as a symbol. Null if there is only one new token.
+  bool loses_formulas;
+
+  // For loading it again.
+  Session session;
+  ModelFile file;
+  DefineList extra;
+} Generation;
+
+// Makes the session's `generation` from a model as it was loaded, and gives its prompt. Null after
+// an error.
+const Graph *generation_open(Session *session, const ModelFile *file, DefineList extra,
+                             const Graph *model);
+// The model at other settings, with only its last logits. Null after an error.
+const Graph *generation_load(const Generation *generation, Arena *arena, int64_t seq, int64_t past);
+// Adds `generation`, given the analysis of the prompt. False after an error.
+bool generation_report(const Generation *generation, const Analysis *prompt, Tree *report);

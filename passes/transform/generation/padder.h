@@ -1,0 +1,41 @@
+// Rebuilds a graph of primitives whose sizes depend on a position so that it serves a whole stretch
+// of positions. Each axis gets the largest length that it has there. The true elements come first,
+// and the *tail* after them holds anything. So most ops stay as they are, and the others mask the
+// tail or compute their indices from the position, which arrives at run time.
+#pragma once
+
+#include "ir/sizes/series.h"
+#include "passes/transform/rewrite.h"
+#include "support/map.h"
+
+typedef struct {
+  Rewriter rewriter;
+  Builder *b;
+  Stretch positions;
+  Value *position;
+  Map extremes, values; // Of formulas, by their text.
+  bool *zero_tail;      // By the id of the old value.
+} Padder;
+
+// positions.c
+
+Extremes extremes_of(Padder *p, Size size);
+// Whether it differs between positions.
+bool size_varies(Padder *p, Size size);
+bool always_equal(Padder *p, Size a, Size b);
+// Its largest value.
+Size room_for(Padder *p, Size size);
+Shape room_for_shape(Padder *p, Shape shape);
+// Its value at run time, as an i64 scalar.
+Value *size_value(Padder *p, Size size);
+// 0, 1, 2… along one axis of a tensor of that rank.
+Value *indices_along(Padder *p, int rank, int axis, Size count);
+// x, with `fill` from `length` on along the axis.
+Value *fill_tail(Padder *p, Value *x, int axis, Size length, double fill);
+// The elements of x at `indices`, a vector, along the axis. One outside x gives anything.
+Value *take_along(Padder *p, Value *x, int axis, Value *indices);
+
+// padding.c
+
+// Adds what stands for a node that is no source and no memory.
+void pad_node(Padder *p, const Node *node);
