@@ -4,6 +4,7 @@
 #include "driver/generation.h"
 #include "formats/hub_cache.h"
 #include "formats/tensor_file.h"
+#include "passes/transform/retype.h"
 
 #include <sys/stat.h>
 
@@ -108,7 +109,7 @@ static const char *find_folder(Session *session, const char *name) {
   Arena *arena = session->arena;
   bool is_folder = path_is_folder(name);
   if (!is_in_zoo(arena, name)) {
-    return is_folder ? name : hub_cache_find(arena, name);
+    return is_folder ? name : hub_cache_find(arena, session->diags, name);
   }
   if (is_folder && file_exists(path_join(arena, name, "config.json"))) {
     diag_note(session->diags, NOWHERE, "'%s' is the zoo's model; for the folder, write ./%s", name,
@@ -181,6 +182,9 @@ const Graph *session_load_file(Session *session, const ModelFile *file, DefineLi
     session->usage->reader_traits |= file->reader ? file->reader->traits : 0;
   }
   const Graph *model = model_file_load(file, &request);
+  if (model && session->usage && session->options.kv_dtype) {
+    session->usage->any_cache |= graph_has_caches(model);
+  }
   return model && session->options.generate ? generation_open(session, file, extra, model) : model;
 }
 

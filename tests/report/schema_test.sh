@@ -48,6 +48,7 @@ report --cost gpt2 -D layers=1 -D past=4 --convention fvcore --device h100
 report --cost "$stored/classifier.net" --convention torch7
 report --cost unknown.onnx --allow-unknown --budget macs=1
 report --cost m.net --net a --dtype bf16 --weight-dtype i8 --grad-input x --freeze '*.bias' --trainable '*'
+report --cost gpt2 -D layers=1 --kv-dtype q8_0
 report --cost m.net --net a --sweep n=2,3 --convention fvcore --budget count=1K
 report --list
 report --list m.net --net a
@@ -61,6 +62,10 @@ report --time m.net --net a --runs 1
 report --time m.net --net a --runs 1 --threads 1 --device "$stored/../../fuzz/calibrated.yaml"
 report --time m.net --net a --runs 1 --optimizer adam --loss mse --device "$stored/calibration.yaml"
 report --validate m.net --net a --runs 1
+tiny=(gpt2 -D layers=1 -D width=4 -D heads=1 -D vocab=5 -D seq=2 --generate 3)
+report --cost "${tiny[@]}" --sweep batch=1,2
+report --time "${tiny[@]}" --runs 1
+report --validate "${tiny[@]}" --runs 1
 report --validate m.net --net a --runs 1 --backward
 report --validate - --runs 1 --optimizer sgd <<<'net n(x: f32[2, 4]) { return linear(log(-1 - abs(x)), 2) }'
 report --train m.net --net a --steps 2
