@@ -13,6 +13,8 @@ static const char *escape_of(Arena *arena, char c, Position position) {
     return "$$";
   case '=': // No backslash hides it, so it must come from an expansion.
     return "$(strip =)";
+  case '&': // Before a colon, it would group targets.
+    return "&$(strip )";
   case ';': // It is looked for both before and after expansion.
     return "\\\\\\;";
   default:

@@ -8,6 +8,7 @@
 
 #include "ir/sources.h"
 
+#include <float.h>
 #include <inttypes.h>
 
 // Two forms of a model store their tensors in much the same order.
@@ -26,6 +27,7 @@ struct Walk {
   bool *judged; // By the id of a group.
 
   // When models are compared:
+  const Evidence *first;
   Evidence *other;
   int next_witness;
   Enclosure *first_outputs;
@@ -104,14 +106,13 @@ static void add_verdict(Walk *walk, Verdict *part, Verdict verdict) {
 
 static void judge_output(Walk *walk, int output, const Enclosure *enclosure) {
   add_verdict(walk, &walk->agreement->outputs[output].verdict,
-              judge(enclosure, output_tensor(walk->evidence, output), (Cut){0}, NULL));
+              judge(enclosure, output_tensor(walk->evidence, output), (Cut){0}));
 }
 
 static void judge_group(Walk *walk, const Value *value, Witness *witness, Tensor elements,
                         Cut cut) {
   Enclosure enclosure = bounds_of(walk->bounds, value);
-  add_verdict(walk, &walk->agreement->groups[witness->group->id],
-              judge(&enclosure, elements, cut, NULL));
+  add_verdict(walk, &walk->agreement->groups[witness->group->id], judge(&enclosure, elements, cut));
   walk->judged[witness->group->id] = true;
   bounds_adopt(walk->bounds, value, elements, cut);
 }
@@ -185,7 +186,7 @@ static void adopt_from_other(Walk *walk, const Value *value, Witness *own, Tenso
     if (witness->tensor.type.dtype == elements.type.dtype &&
         shape_element_count(witness->tensor.type.shape) == count &&
         (!is_whole || starts_within(&enclosure, candidate)) &&
-        judge(&enclosure, candidate, cut, NULL).finding == AGREES) {
+        judge_other_model(&enclosure, candidate, cut, NULL).finding == AGREES) {
       witness->matched = true;
       walk->next_witness = i + 1;
       bounds_adopt(walk->bounds, value, candidate, cut);
@@ -205,9 +206,12 @@ static void adopt_if_matched(Walk *walk, const Value *value, Witness *witness, T
 }
 
 static void judge_against_first(Walk *walk, int output, const Enclosure *enclosure) {
-  add_verdict(walk, &walk->agreement->outputs[output].verdict,
-              judge(&walk->first_outputs[output], output_tensor(walk->evidence, output), (Cut){0},
-                    enclosure));
+  Tensor first = output_tensor(walk->first, output), other = output_tensor(walk->evidence, output);
+  Verdict verdict = judge_other_model(&walk->first_outputs[output], other, (Cut){0}, enclosure);
+  // The first's reference went on from the other's tensors, so only its code shows the difference.
+  Enclosure computed = {.type = first.type, .centre = (void *)first.data};
+  verdict.error = judge(&computed, other, (Cut){0}).error;
+  add_verdict(walk, &walk->agreement->outputs[output].verdict, verdict);
 }
 
 static bool walk_model(Walk walk, const Device *device) {
@@ -228,6 +232,7 @@ bool agreement_of_models(const Evidence *first, Evidence *other, const Device *d
                    .agreement = agreement,
                    .at_output = keep_first_output,
                    .at_witness = adopt_from_other,
+                   .first = first,
                    .other = other,
                    .first_outputs = NEW_ARRAY(other->arena, Enclosure, agreement->output_count)};
   Walk of_other = of_first;
@@ -241,8 +246,10 @@ const char *verdict_text(Arena *arena, Verdict verdict) {
   if (verdict.nothing_is_finite) {
     return "has no finite element, so nothing can be told";
   }
-  const char *element = string_format(arena, "element %" PRId64 " is %.9g, not %.9g",
-                                      verdict.element, verdict.actual, verdict.expected);
+  int digits = verdict.dtype == DTYPE_F32 ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG;
+  const char *element =
+      string_format(arena, "element %" PRId64 " is %.*g, not %.*g", verdict.element, digits,
+                    verdict.actual, digits, verdict.expected);
   if (verdict.finding == DIFFERS) {
     return string_format(arena, "is off: %s, and rounding explains %.2g", element, verdict.bound);
   }

@@ -18,12 +18,16 @@ typedef struct {
   // Unless it agrees:
   bool nothing_is_finite;
   int64_t element; // The first that is at fault, in the row-major order of the reference's tensor.
+  DType dtype;
   double actual, expected, bound;
 } Verdict;
 
-// `actual` may be only a part of the enclosed tensor. `slack`, which may be null, encloses the
-// other form of the tensor that `actual` was computed by, whose rounding is then allowed too.
-Verdict judge(const Enclosure *enclosure, Tensor actual, Cut cut, const Enclosure *slack);
+// `actual` may be only a part of the enclosed tensor.
+Verdict judge(const Enclosure *enclosure, Tensor actual, Cut cut);
+// The same for a tensor of another model. `slack`, which may be null, encloses it in that model,
+// whose rounding is then allowed too.
+Verdict judge_other_model(const Enclosure *enclosure, Tensor actual, Cut cut,
+                          const Enclosure *slack);
 // A quick test, which is true of every tensor that agrees.
 bool starts_within(const Enclosure *enclosure, Tensor actual);
 // Keeps the worse finding, and the larger of each figure.

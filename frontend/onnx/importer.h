@@ -58,7 +58,8 @@ typedef struct {
   bool weights_name_modules; // Every layer's weight still has its name from PyTorch.
   LIST(Refusal *) refusals;
   Map refusals_by_kind;
-  ValueList results; // Of every ONNX node, since an unused op counts too.
+  ValueList results;         // Of every ONNX node, since an unused op counts too.
+  const char *resized_input; // One whose fixed dimensions --shape has changed.
   int depth;
 } Importer;
 

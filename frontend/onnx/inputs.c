@@ -250,6 +250,9 @@ static Shape input_shape(Inputs *in, const OnnxValueInfo *info) {
       }
     } else if (given || dim.value >= 0) {
       dims[axis] = given ? given->dims[axis] : size_of(dim.value);
+      if (info->has_shape && dim.value >= 0 && !size_is(dims[axis], dim.value)) {
+        in->importer->resized_input = info->name;
+      }
     } else if (is_batch_axis(info, axis)) {
       diag_note(in->b->diags, in->b->span, "the batch axis of '%s' is taken as 1; %s sets it",
                 info->name, shape_flag(in->arena, info));

@@ -328,7 +328,12 @@ void import_node(Importer *importer, Scope *scope, const OnnxNode *node, Operand
     record_refusal(importer, node, n.refusal);
     survey_subgraphs(importer, node);
   }
-  if (n.refusal || is_cut_off) {
+  if (n.refusal && importer->resized_input && importer->request->allow_unknown) {
+    ir_fail(n.b,
+            "the shapes after the unknown op %s are known only for the file's own shape of '%s'",
+            full_op_type(n.arena, node), importer->resized_input);
+    ir_hint(n.b, "export the model at that shape, or with named dimensions");
+  } else if (n.refusal || is_cut_off) {
     add_unknown(&n);
   }
   bind_outputs(&n);

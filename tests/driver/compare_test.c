@@ -6,6 +6,7 @@ typedef struct {
   const char *message; // Null if they are equal.
 } Pair;
 
+#define UNSHOWN "cannot be shown to equal"
 #define MASKED(columns) "concat([" columns ", full([64, 1], -1e30)], 1)"
 
 // y is a large linear of x, so some of its elements lie near 0, and near every half.
@@ -20,6 +21,16 @@ static const Pair pairs[] = {
      "differs from"},
     {"large integers", "cast(x > 0, 'i64') + 9007199254740992",
      "cast(x < 0, 'i64') + 9007199254740992", "differs from"},
+
+    {"infinities in a few places", "where(x > 0.9, log(1 - tanh(x * 12)), x)", "x", UNSHOWN},
+    {"NaNs in a few places", "x", "where(x > 0.9, sqrt(x * 3 - (x + x + x) - 1e-12), x)", UNSHOWN},
+    {"wide bounds in some places", "where(x > 0.5, sin(x * 1e7), x)",
+     "where(x > 0.5, cos(x * 1e7), x)", UNSHOWN},
+    {"wide bounds under a mask", "where(x > 0, (x + 1e8) - 1e8, -1e30)",
+     "where(x > 0, x * 3, -1e30)", UNSHOWN},
+    {"many exact ties", "round(x * 4) + 1 > 2", "round(x * 4) + 1 >= 2", UNSHOWN},
+    {"a term of a long sum", "sum(reshape(expand(x, [64, 64, 1024]), [4, -1]), 1)",
+     "sum(reshape(expand(x, [64, 64, 1024]), [4, -1]), 1) + 2", UNSHOWN},
 
     {"silu", "sigmoid(y) * y", "silu(y)", NULL},
     {"relu as a maximum", "relu(y)", "maximum(y, 0)", NULL},
@@ -43,6 +54,16 @@ static void is_judged(void **state) {
                       row->message ? "false" : "true");
 }
 
+static void the_error_is_that_between_the_outputs(void **state) {
+  (void)state;
+  const char *models = "net a(x: f32[64, 4096]) { return sum(x * x, 1) }\n"
+                       "net b(x: f32[64, 4096]) { return sum(x * x * 1.000001, 1) }";
+  const Tree *report = run_netc_ok(models, "--compare --runs 1").report;
+  double error = report_at(report, "comparison/variants/1/max_error")->real;
+  assert_true(error > 0 && error < 1e-5);
+}
+
 int main(void) {
-  return run_rows(is_judged, pairs);
+  const struct CMUnitTest tests[] = {cmocka_unit_test(the_error_is_that_between_the_outputs)};
+  return run_rows(is_judged, pairs) + cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,7 +14,7 @@ expect() {
   [ $status = "$1" ] || { echo "with '$c', make gives $status $2" && cat rules && exit 1; }
 }
 
-for c in '=' ';' '|' '%' '*' '?' '[x]' ' ' '#' ':' '$'; do
+for c in '=' ';' '|' '%' '*' '?' '[x]' ' ' '#' ':' '$' '&' '(x)'; do
   rm -f ./*
   model=m${c}m.net part=p${c}p.net
   echo 'width = 3' >"$part"

@@ -140,6 +140,9 @@ static const Judged judged[] = {
      "x |> conv2d(32, 1) |> batch_norm() |> relu() |> conv2d(32, 3, groups=32) |> batch_norm()",
      "--optimizer adam", NULL},
     {"nothing but padding", "x: f32[2, 1]", "pad(x, [2, -1], value=1)", "", NULL},
+    {"a gradient that vanishes", "x: f32[2, 200, 8]", "gru(x, 16)[:, -1]", "--backward", NULL},
+    {"wide bounds under a mask", "x: f32[8, 64]", "where(x > -0.5, (x + 1e8) - 1e8, -1e30)", "",
+     "lost in rounding"},
     {"only NaNs", "x: f32[8]", "sqrt(-1 - abs(x))", "", "no finite element"},
 };
 

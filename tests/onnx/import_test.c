@@ -232,6 +232,8 @@ static const Fault faults[] = {
      "my.Inner"},
     {"an unknown op without a shape", VECTOR "y = my.Odd(x)  output y", "--allow-unknown",
      "does not give its shape"},
+    {"an unknown op at another shape", VECTOR "y = my.Odd(x)  output y f32[3]",
+     "--allow-unknown --shape x=9", "only for the file's own shape of 'x'"},
     {"a sequence for a tensor", VECTOR "s = SequenceConstruct(x)  y = Relu(s)  output y", "",
      "not a sequence"},
 
