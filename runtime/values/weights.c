@@ -83,7 +83,8 @@ StringList weights_left_random(const Weights *weights, const Graph *model) {
   for (int i = 0; i < model->weights.count; i++) {
     const Weight *weight = value_weight(model->weights.items[i]);
     if (weight->role != ROLE_OPTIMIZER && weight->init.kind != INIT_CONSTANT && !weight->load &&
-        !map_get(&weights->from_checkpoint, weight->name)) {
+        !map_get(&weights->from_checkpoint, weight->name) &&
+        shape_element_count(model->weights.items[i]->type.shape) > 0) {
       list_push(weights->arena, &names, weight->name);
     }
   }
