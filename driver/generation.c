@@ -2,6 +2,9 @@
 // over the positions is the cost of all steps.
 #include "driver/generation.h"
 
+// Only the prompt has images, and the inputs that go with them.
+#define IMAGES_SETTING "images"
+
 static const Setting *size_setting(const Graph *model, const char *name) {
   for (int i = 0; i < model->settings.count; i++) {
     const Setting *setting = &model->settings.items[i];
@@ -21,6 +24,9 @@ static ModelRequest request_at(const Generation *g, Arena *arena, int64_t seq, i
   ModelRequest request = session_request_with((Session *)&g->session, arena, g->extra);
   add_define(arena, &request.defines, "seq", wide_text(arena, seq));
   add_define(arena, &request.defines, POSITION_SETTING, wide_text(arena, past));
+  if (size_setting(g->prompt, IMAGES_SETTING)) {
+    add_define(arena, &request.defines, IMAGES_SETTING, "0");
+  }
   if (define_value(request.input_shapes, TOKENS_INPUT)) {
     Shape ids = graph_input_named(g->prompt, TOKENS_INPUT)->type.shape;
     request.input_shapes = (DefineList){0};
@@ -94,7 +100,8 @@ static bool check_interface(const Graph *model, Diags *diags) {
                      "--generate needs " TOKENS_INPUT " to be i64[batch, seq], not %s",
                      type_text(diags->arena, ids->type));
   }
-  for (int i = 0; i < model->inputs.count; i++) {
+  const Setting *images = size_setting(model, IMAGES_SETTING);
+  for (int i = 0; i < model->inputs.count && !(images && images->size.value > 0); i++) {
     const Node *input = model->inputs.items[i]->node;
     if (input != ids->node) {
       return diag_fail(diags, input->span,
@@ -127,7 +134,8 @@ const Graph *generation_open(Session *session, const ModelFile *file, DefineList
   Stretch steps = g->steps.positions;
   if (g->prompt && steps.count > 0) {
     g->last_step = load_step(g, arena, steps.first + steps.count - 1, &g->loses_formulas);
-    if (!g->last_step || !steps_continue(arena, g->prompt, g->last_step, steps.first, diags)) {
+    if (!g->last_step || !check_interface(g->last_step, diags) ||
+        !steps_continue(arena, g->prompt, g->last_step, steps.first, diags)) {
       return NULL;
     }
   }

@@ -13,6 +13,10 @@ static int64_t *id_at(const Generator *g, int64_t sequence, int64_t token) {
 bool generator_open(Generator *g, const Program *program, const Steps *steps) {
   Arena *arena = program->arena;
   *g = (Generator){.program = *program, .positions = steps->positions};
+  if (program->model->inputs.count > 1) {
+    return diag_fail(program->diags, NOWHERE,
+                     "--generate counts a prompt with images, but does not run the steps after it");
+  }
   Size batch = program->model->inputs.items[TOKENS]->type.shape.dims[0];
   Size tokens = size_of((Wide)steps->positions.count + 1);
   if (!limit_check(program->limits, LIMIT_MEMORY,

@@ -89,6 +89,17 @@ bool graph_has_caches(const Graph *graph) {
   return found;
 }
 
+// The stored state that a result of a scan continues, or null. It is written as it was read.
+static const Value *state_behind(const Node *scan, int result) {
+  const RecurrenceAttrs *attrs = scan->attrs;
+  int64_t state = result - (scan->results.count - attrs->states);
+  const Value *first = state < 0 ? NULL : scan->inputs[attrs->sequences + state];
+  while (first && first->node->op->is_view) {
+    first = first->node->inputs[0];
+  }
+  return first && value_weight(first) && value_weight(first)->role == ROLE_STATE ? first : NULL;
+}
+
 typedef struct {
   const Precision *asked;
   const StorageFormat *floats; // Those asked for, or else the model's own.
@@ -115,6 +126,8 @@ static Type at_precision(const Value *value, const Node *node, const void *conte
   if (node->op->is_view) {
     type.format = node->inputs[0]->type.format;
   }
+  const Value *state = node->op == &op_recurrence ? state_behind(node, value->index) : NULL;
+  type.format = state ? state->type.format : type.format;
   return type;
 }
 

@@ -34,6 +34,16 @@ static const ConfigCase configs[] = {
      "'model_type': 'bert', 'architectures': ['BertForSequenceClassification'], "
      "'id2label': {'0': 'a', '1': 'b', '2': 'c'}",
      "109484547", NULL},
+    {"mamba2", "'model_type': 'mamba2', 'time_step_limit': [0, {'__float__': 'Infinity'}]",
+     "7285403648", NULL},
+    {"nemotron_h", "'model_type': 'nemotron_h', 'attention_bias': true", "1968355712",
+     "\"attention_bias\" has no effect"},
+    {"qwen3_next", "'model_type': 'qwen3_next'", "79674391296", NULL},
+    {"qwen3_5", "'model_type': 'qwen3_5'", "9407453936", "-D images=1 gives it work"},
+    {"bad pattern", "'model_type': 'nemotron_h', 'hybrid_override_pattern': 'MX'", NULL,
+     "only M, E, * and -, not X"},
+    {"bad limit", "'model_type': 'mamba2', 'time_step_limit': [0, 'a']", NULL, "two numbers"},
+    {"uneven groups", "'model_type': 'mamba2', 'n_groups': 7", NULL, "must divide the 128 heads"},
     {"vit", "'model_type': 'vit'", "86389248", NULL},
     {"vit classifier", "'model_type': 'vit', 'architectures': ['ViTForImageClassification']",
      "85800194", NULL},
@@ -104,6 +114,13 @@ static void defines_override_a_config(void **state) {
   "'num_attention_heads': 4, 'num_key_value_heads': 2"
 #define LLAMA "'model_type': 'llama', " SMALL
 #define MISTRAL "'model_type': 'mistral', 'sliding_window': 8, " SMALL
+#define MAMBA                                                                                      \
+  "'model_type': 'mamba2', 'dtype': 'bfloat16', 'hidden_size': 6, 'num_heads': 4, 'head_dim': 3, " \
+  "'state_size': 5, 'n_groups': 2, 'num_hidden_layers': 1"
+#define SEEING                                                                                     \
+  "'model_type': 'qwen3_vl', 'text_config': {'head_dim': 8, " SMALL                                \
+  "}, 'vision_config': {'depth': 1, 'hidden_size': 8, 'num_heads': 2, 'intermediate_size': 5, "    \
+  "'patch_size': 2, 'out_hidden_size': 32, 'deepstack_visual_indexes': []}"
 #define STEP "-D seq=1 -D past=40"
 
 typedef struct {
@@ -129,6 +146,18 @@ static const FigureCase figures[] = {
     {"a latent is kept",
      "'model_type': 'deepseek_v3', 'kv_lora_rank': 10, 'qk_rope_head_dim': 4, " SMALL, STEP,
      "total/state_bytes", "4592"},
+    // 4 · 3 · 5 of 4 bytes, and 3 inputs of 12 + 2 · 10 channels of 2 bytes
+    {"a recurrent state is fixed", MAMBA, STEP, "total/state_bytes", "432"},
+    // that matrix, and 12 results of 2 bytes
+    {"it is written as it is kept", MAMBA, STEP, "by_op/recurrence/bytes_written", "264"},
+    {"a scan's length is symbolic", MAMBA, "--symbolic seq", "by_op/recurrence/macs", "60*seq"},
+    // 2 images of 4 · 6 patches, each 3 · 2 · 2 · 2 pixels to 8 features
+    {"images give a tower work", SEEING, "-D images=2 -D image_size=8,12", "by_op/conv3d/macs",
+     "9216"},
+    {"their tokens lengthen the prompt", SEEING, "-D images=2", "settings/seq", "640"},
+    // 256 + 128 + 9 positions of 2 layers, keys and values, 16 features of 4 bytes
+    {"steps follow images", SEEING, "-D images=1 --generate 10", "generation/state_bytes",
+     "100608"},
     {"an activation by name", LLAMA, "-D activation=quick_gelu", "settings/activation",
      "quick_gelu"},
 };
@@ -142,6 +171,20 @@ static void figure_is_right(void **state) {
 static void only_f32_runs(void **state) {
   (void)state;
   assert_int_equal(run_netc(NULL, "--run --dtype bf16 '%s'", write_config(LLAMA)).status, 2);
+}
+
+static void images_are_checked(void **state) {
+  (void)state;
+  static const char *const rows[][2] = {
+      {"-D images=1 -D seq=255", "includes the 256 tokens"},
+      {"-D images=1 -D image_size=10", "in multiples of 4"},
+      {"-D images=-1", "at least 0"},
+      {"-D images=1 -D image_size=4 --run --generate 2", "does not run the steps"}};
+  for (int i = 0; i < COUNT_OF(rows); i++) {
+    Outcome outcome = run_netc(NULL, "'%s' %s", write_config(SEEING), rows[i][0]);
+    assert_int_equal(outcome.status, 1);
+    assert_contains(outcome.messages, rows[i][1]);
+  }
 }
 
 static const char own_family[] = "param width = ((width=3) + config()).width\n"
@@ -168,6 +211,7 @@ static void users_add_families(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(defines_override_a_config),
+      cmocka_unit_test(images_are_checked),
       cmocka_unit_test(only_f32_runs),
       cmocka_unit_test(users_add_families),
   };

@@ -153,6 +153,14 @@ static const ErrorCase meaning_errors[] = {
     ROW("keeping what is no state", BODY("keep(x, x)"), "2:1", "keep takes what state() gave"),
     ROW("state in an expert", "def e(x) {\nstate('s', 2) }\n" BODY("moe(x, x, x, e, 2)"), "2:1",
         "cannot have a state"),
+    ROW("an expert's name is taken",
+        "def e(x) { return linear(x, 8) as f }\n" BODY(
+            "moe(x, x, cast(x, 'i64'), e, 9) as m\nweight(1) as 'm.7.f.bias'"),
+        "4:1", "'m.7.f.bias' is used twice"),
+    ROW("an expert takes a name",
+        "def e(x) { return linear(x, 8) as f }\n" BODY(
+            "weight(1) as 'm.7.f.bias'\nmoe(x, x, cast(x, 'i64'), e, 9) as m"),
+        "4:1", "'m.7.f.bias' is used twice"),
     ROW("expert gives a list", "def e(x) { return x, x }\n" BODY("moe(x, x, x, e, 2)"), "3:1",
         "one tensor"),
 };

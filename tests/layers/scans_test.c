@@ -63,6 +63,10 @@ static const Figure figures[] = {
     {"floats within integers count", "return scan(i, rounding, i[:, 0])[1]", "total/flops", "10"},
     // 2 slots · 4 steps · 5 · 4
     {"an expert may scan", "return moe(h, h[:, :1], i[:, :1] % 3, expert, 3)", "total/macs", "160"},
+    {"shared experts count once",
+     "at = i[:, :1] % 3\nreturn moe(moe(h, h[:, :1], at, expert, 3) as shared m, h[:, :1], at, "
+     "expert, 3) as shared m",
+     "total/params", "72"},
     {"weights_of keeps the weights", "weights_of(tower, 7); return h", "total/params", "70"},
     {"weights_of drops the work", "weights_of(cell, h, h); return h", "total/flops", "0"},
     {"extra_input adds an input", "return tower(7)", "inputs/3/name", "pixels"},

@@ -179,7 +179,8 @@ static bool set_formats(const Quantization *q, Arena *scratch, const Graph *grap
 bool has_quantised_weights(const Graph *graph) {
   bool found = false;
   for (int i = 0; i < graph->weights.count && !found; i++) {
-    found = value_weight(graph->weights.items[i])->format != NULL;
+    const Weight *weight = value_weight(graph->weights.items[i]);
+    found = weight->format && weight->role != ROLE_STATE;
   }
   return found;
 }

@@ -30,10 +30,12 @@ static Datum builtin_state(Evaluator *ev, const Invocation *call) {
     return fail(ev, call->span, "a state's name cannot be empty");
   }
   Type type = {0};
+  if (!to_weight_type(ev, call->arguments[1], call->arguments[2], call->span, &type)) {
+    return FAILED;
+  }
   Weight weight = {.role = ROLE_STATE, .init = {INIT_CONSTANT, 0}};
-  return to_weight_type(ev, call->arguments[1], call->arguments[2], call->span, &type)
-             ? add_state(ev, weight, call->arguments[0].string, type, call->span)
-             : FAILED;
+  weight.format = call->arguments[2].kind == DATUM_NONE ? NULL : type_format(type);
+  return add_state(ev, weight, call->arguments[0].string, type, call->span);
 }
 
 static Datum builtin_keep(Evaluator *ev, const Invocation *call) {
