@@ -4,13 +4,33 @@
 
 #include <math.h>
 
-// The type of the op with the most MACs, unless --dtype names one.
-static DType working_dtype(const Analysis *analysis) {
+// A device that lacks the type in which a model is stored runs it in the nearest that it has.
+static DType stored_dtype(const Analysis *analysis, const DeviceFile *device) {
+  const StorageFormat *stored = analysis->request.model->stored_floats;
+  DType dtype = DTYPE_F32;
+  dtype_parse(stored->name, &dtype);
+  static const DType others[] = {DTYPE_BF16, DTYPE_F16, DTYPE_F32};
+  for (int i = 0; i < COUNT_OF(others) && device->peak[dtype] == 0; i++) {
+    if (device->peak[others[i]] > 0 && dtype_bits(others[i]) >= stored->bits) {
+      dtype = others[i];
+      diag_note(analysis->request.diags, NOWHERE,
+                "%s has no peak rate for %s, so that of %s counts", device->name, stored->name,
+                dtype_name(dtype));
+    }
+  }
+  return dtype;
+}
+
+// The type that --dtype or the model's file names, or else that of the op with the most MACs.
+static DType working_dtype(const Analysis *analysis, const DeviceFile *device) {
   const Graph *model = analysis->request.model;
   const StorageFormat *floats = analysis->request.precision.floats;
   DType dtype = DTYPE_F32;
   if (floats && dtype_parse(floats->name, &dtype)) {
     return dtype;
+  }
+  if (model->stored_floats && !analysis->request.precision.as_computed) {
+    return stored_dtype(analysis, device);
   }
   Wide most = 0;
   for (int i = 0; i < model->nodes.count; i++) {
@@ -88,7 +108,7 @@ const Prediction *predict(const Analysis *analysis, const DeviceFile *device, in
                           Math math) {
   Arena *arena = analysis->calc->arena;
   bool calibrated = device->price_lists.count > 0;
-  DType dtype = calibrated ? DTYPE_F32 : working_dtype(analysis);
+  DType dtype = calibrated ? DTYPE_F32 : working_dtype(analysis, device);
   if (device->peak[dtype] == 0) {
     fail_without_rate(device, dtype, analysis->request.diags);
     return NULL;

@@ -126,6 +126,16 @@ static void activations_follow_the_configuration(void **state) {
   assert_string_equal(total_of(DATA "llama", "state_bytes_per_token"), "32");
 }
 
+static void a_device_works_in_the_stored_type(void **state) {
+  (void)state;
+  static const char *const types[][2] = {{"h100", "bf16"}, {"t4", "f16"}, {"i9-9900k", "f32"}};
+  for (int i = 0; i < COUNT_OF(types); i++) {
+    Outcome outcome = run_netc_ok(NULL, DATA "llama --device %s", types[i][0]);
+    assert_string_equal(report_text(outcome.report, "prediction/dtype"), types[i][1]);
+    assert_int_equal(strstr(outcome.messages, "no peak rate for bf16") != NULL, i > 0);
+  }
+}
+
 static void every_file_is_an_input(void **state) {
   (void)state;
   setenv("HF_HUB_CACHE", test_path("hub"), 1);
@@ -194,6 +204,7 @@ int main(void) {
       cmocka_unit_test(an_unused_tensor_may_have_any_type),
       cmocka_unit_test(tied_tensors_should_be_equal),
       cmocka_unit_test(activations_follow_the_configuration),
+      cmocka_unit_test(a_device_works_in_the_stored_type),
       cmocka_unit_test(every_file_is_an_input),
       cmocka_unit_test(a_folder_may_hold_less),
       cmocka_unit_test(a_name_is_found_in_the_cache),
