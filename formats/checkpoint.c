@@ -29,12 +29,12 @@ static bool read_one_file(Arena *arena, const char *path, TensorList *tensors, D
   return (is_archive ? npz_parse : safetensors_parse)(arena, path, bytes, tensors, diags, limits);
 }
 
-static bool read_shards(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
-                        const Limits *limits) {
+static bool read_indexed(Arena *arena, Arena *scratch, const char *path, TensorList *tensors,
+                         Diags *diags, const Limits *limits) {
   Span place = span_of_file(diags->arena, path);
   const Source *source = file_read_text(diags->arena, diags, limits, path, ENCODING_GUESSED);
   const Tree *index =
-      source ? json_read(arena, diags, source, (JsonRules){.subject = "the index"}) : NULL;
+      source ? json_read(scratch, diags, source, (JsonRules){.subject = "the index"}) : NULL;
   if (!index) {
     return false;
   }
@@ -51,7 +51,7 @@ static bool read_shards(Arena *arena, const char *path, TensorList *tensors, Dia
                        "the shard of '%s' must be the name of a file beside the index", entry->key);
     }
     if (!map_get(&shards_read, shard)) {
-      map_put(arena, &shards_read, shard, shard);
+      map_put(scratch, &shards_read, shard, shard);
       // With "./", a shard named "-" is not standard input.
       const char *folder = path_folder(arena, path);
       const char *file = string_format(diags->arena, "%s%s", *folder ? folder : "./", shard);
@@ -65,6 +65,14 @@ static bool read_shards(Arena *arena, const char *path, TensorList *tensors, Dia
     }
   }
   return true;
+}
+
+static bool read_shards(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
+                        const Limits *limits) {
+  Arena *scratch = arena_child(arena);
+  bool ok = read_indexed(arena, scratch, path, tensors, diags, limits);
+  arena_free(scratch);
+  return ok;
 }
 
 // The index beside "model-00001-of-00004.safetensors", or null.

@@ -92,13 +92,15 @@ static const void *find_by_name(const Matcher *m, const Map *map, const char *na
 }
 
 static void mark_used(const Matcher *m, const NamedTensor *named) {
-  if (named->translation) {
-    mark_used(m, map_get(&m->tensors, named->translation->stored_name));
-    if (named->translation->odd_name) {
-      mark_used(m, map_get(&m->tensors, named->translation->odd_name));
-    }
-  } else {
+  if (!named->translation) {
     m->used[named - m->all->items] = true;
+    return;
+  }
+  for (int i = 0; i < named->translation->part_count; i++) {
+    const NamedTensor *part = map_get(&m->tensors, named->translation->parts[i].name);
+    if (part && !part->translation) {
+      mark_used(m, part);
+    }
   }
 }
 
@@ -116,7 +118,8 @@ static bool find_held(const Matcher *m, const char *name, int64_t slice, Held *h
   const NamedTensor *plain = find_by_name(m, &m->tensors, name);
   plain = plain || !packed ? plain : packed->elements;
   Shape shape = plain ? plain->tensor.type.shape : (Shape){0};
-  if (!plain || (slice >= 0 && (shape.rank < 2 || slice >= shape_extent(shape, 0)))) {
+  if (!plain ||
+      (slice >= 0 && (plain->translation || shape.rank < 2 || slice >= shape_extent(shape, 0)))) {
     return false;
   }
   mark_used(m, plain);
@@ -196,7 +199,7 @@ static const char *describe_fault(Arena *arena, Held held, const Value *value, S
   }
   NamedTensor found = held_tensor(held);
   bool is_elsewhere = found.file && file.source && !string_equal(found.file, file.source->path);
-  const char *stored = found.translation ? found.translation->stored_name
+  const char *stored = found.translation ? found.translation->parts[0].name
                        : held.packed     ? found.name
                                          : NULL;
   return string_format(

@@ -101,12 +101,10 @@ static bool check_coverage(const FileReader *reader, NamedTensor *tensors, int c
 }
 
 // The file is binary, so a fault's place is a byte of the header and not a line.
-static const Tree *read_header(const FileReader *reader, Bytes header) {
-  Source source = {"", string_copy(reader->arena, (const char *)header.data, header.size),
-                   header.size};
+static const Tree *read_header(const FileReader *reader, Arena *scratch, Bytes header) {
+  Source source = {"", string_copy(scratch, (const char *)header.data, header.size), header.size};
   Diags faults = {.arena = reader->arena};
-  const Tree *entries =
-      json_read(reader->arena, &faults, &source, (JsonRules){.subject = "the header"});
+  const Tree *entries = json_read(scratch, &faults, &source, (JsonRules){.subject = "the header"});
   if (!entries) {
     const Diagnostic *fault = diag_last(&faults);
     diag_error(reader->diags, reader->place, "%s, at byte %u", fault->message,
@@ -129,23 +127,24 @@ bool safetensors_parse(Arena *arena, const char *path, Bytes bytes, TensorList *
     return diag_fail(diags, reader.place, "the file is truncated within its header");
   }
   Bytes data = {bytes.data + LENGTH_BYTES + length, bytes.size - LENGTH_BYTES - length};
-  const Tree *header = read_header(&reader, (Bytes){bytes.data + LENGTH_BYTES, length});
-  if (!header) {
-    return false;
-  }
+  // A header's tree is many times the size of what is kept of it.
+  Arena *scratch = arena_child(arena);
+  const Tree *header = read_header(&reader, scratch, (Bytes){bytes.data + LENGTH_BYTES, length});
   TensorList found = {0};
-  for (const Tree *entry = header->first; entry; entry = entry->next) {
-    NamedTensor named = {.name = entry->key, .file = path};
-    if (!string_equal(named.name, "__metadata__")) {
+  bool ok = header != NULL;
+  for (const Tree *entry = tree_first(header); ok && entry; entry = entry->next) {
+    if (!string_equal(entry->key, "__metadata__")) {
+      NamedTensor named = {.name = string_copy(arena, entry->key, strlen(entry->key)),
+                           .file = path};
       FileReader within = file_reader_for(&reader, named.name);
-      if (!read_tensor(&within, entry, data, &named.tensor)) {
-        return false;
-      }
-      list_push(arena, &found, named);
+      ok = read_tensor(&within, entry, data, &named.tensor);
+      list_push(scratch, &found, named);
       list_push(arena, tensors, named);
     }
   }
-  return check_coverage(&reader, found.items, found.count, data);
+  ok = ok && check_coverage(&reader, found.items, found.count, data);
+  arena_free(scratch);
+  return ok;
 }
 
 static void describe_tensor(Tree *entry, Tensor tensor, size_t offset) {

@@ -1,26 +1,14 @@
 // Tensors on disk: .npy, .npz and safetensors.
 #pragma once
 
-#include "ir/tensor.h"
+#include "formats/translation.h"
 #include "support/file.h"
-
-// How a tensor that stands under another name in its file differs from what the file holds.
-typedef struct {
-  const char *stored_name;
-  // If not null, the file has the even rows under `stored_name`, and the odd ones under this name.
-  const char *odd_name;
-  const void *odd_data;
-  bool transposed;
-  // If not 0, the rows make this many heads, and the file interleaves the two halves of each.
-  int64_t interleaved_heads;
-  double offset; // The file holds each value plus this.
-} Translation;
 
 typedef struct NamedTensor {
   const char *name;
-  Tensor tensor;    // With a translation, its data is still as the file has it.
-  const char *file; // Null if it is in memory.
-  const Translation *translation;
+  Tensor tensor;                  // With a translation, its data is still as the file has it.
+  const char *file;               // Null if it is in memory.
+  const Translation *translation; // If not null, the file has it under another name.
   const struct NamedTensor *twin; // If not null, the model takes this for a copy of the tensor.
 } NamedTensor;
 

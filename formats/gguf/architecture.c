@@ -30,6 +30,32 @@ static const Tree *number_tree(Arena *arena, double number) {
   return holder->first;
 }
 
+// No name of a tensor has an N or an E of its own.
+const char *numbered_name(Arena *arena, const char *pattern, const char *layer, const char *expert,
+                          const char *ending) {
+  Text text = text_new(arena);
+  for (const char *c = pattern; *c; c++) {
+    const char *number = *c == 'N' ? layer : *c == 'E' ? expert : NULL;
+    text_add_bytes(&text, number ? number : c, number ? strlen(number) : 1);
+  }
+  text_add(&text, ending);
+  return text.bytes;
+}
+
+static const Tree *evaluate_key(Architecture *a, const char *key) {
+  map_put(a->arena, &a->keys_read, key, key);
+  const Tree *value = map_get(&a->keys, key);
+  if (!value || value->kind != TREE_LIST || a->layer < 0) {
+    return value;
+  }
+  const Tree *item = value->first;
+  for (int i = 0; item && i < a->layer; i++) {
+    item = item->next;
+  }
+  return item ? item
+              : fail(a, string_format(a->arena, "%s has too few items for the layers", value->key));
+}
+
 static const Tree *evaluate_first(Architecture *a, const Tree *call) {
   const Tree *first = NULL;
   for (const Tree *item = call->first->first; item && !first; item = item->next) {
@@ -52,12 +78,65 @@ static const Tree *evaluate_same(Architecture *a, const Tree *call) {
   return first;
 }
 
-static const Tree *evaluate_ratio(Architecture *a, const Tree *call) {
-  const Tree *above = architecture_evaluate(a, call->first->first);
-  const Tree *below = architecture_evaluate(a, call->first->last);
-  return is_number(above) && is_number(below) && number_of(below) != 0
-             ? number_tree(a->arena, number_of(above) / number_of(below))
-             : NULL;
+static const Tree *evaluate_arithmetic(Architecture *a, const Tree *call) {
+  const char *name = call->first->key;
+  double result = NAN;
+  for (const Tree *item = call->first->first; item; item = item->next) {
+    const Tree *value = architecture_evaluate(a, item);
+    if (!is_number(value)) {
+      return NULL;
+    }
+    double number = number_of(value);
+    result = item == call->first->first       ? number
+             : string_equal(name, "$product") ? result * number
+             : string_equal(name, "$ratio")   ? result / number
+                                              : result - number;
+  }
+  return isfinite(result) ? number_tree(a->arena, result) : NULL;
+}
+
+static const Tree *evaluate_count(Architecture *a, const Tree *call) {
+  const Tree *list = architecture_evaluate(a, tree_get(call, "in"));
+  int count = 0;
+  for (const Tree *item = tree_first(list); item; item = item->next) {
+    count += is_number(item) && number_of(item) == number_of(call->first);
+  }
+  return list ? number_tree(a->arena, count) : NULL;
+}
+
+// The last blocks may only predict further tokens, and transformers builds no such layers.
+static const Tree *evaluate_layer_count(Architecture *a) {
+  const Tree *blocks = evaluate_key(a, "block_count");
+  const Tree *further = evaluate_key(a, "nextn_predict_layers");
+  return is_number(blocks) && is_number(further)
+             ? number_tree(a->arena, number_of(blocks) - number_of(further))
+             : blocks;
+}
+
+static const Tree *evaluate_layers(Architecture *a, const Tree *call) {
+  const Tree *count = evaluate_layer_count(a);
+  if (!count || count->kind != TREE_INTEGER || count->integer < 1 || count->integer > MOST_VALUES) {
+    return fail(a, string_format(a->arena, "%s.block_count must give from 1 to %d layers", a->name,
+                                 MOST_VALUES));
+  }
+  Tree *list = tree_add_list(tree_new(a->arena), "");
+  for (a->layer = 0; a->layer < count->integer; a->layer++) {
+    const Tree *value = architecture_evaluate(a, call->first);
+    if (value) {
+      tree_add_shared(list, NULL, value);
+    }
+  }
+  a->layer = -1;
+  return list->first ? list : NULL;
+}
+
+static const Tree *evaluate_any_layer(Architecture *a, const Tree *call) {
+  return tree_first(evaluate_layers(a, call));
+}
+
+static const Tensor *find_tensor(const Architecture *a, const Tree *call) {
+  const char *layer = a->layer < 0 ? NULL : wide_text(a->arena, a->layer);
+  return map_get(&a->tensors, numbered_name(a->arena, call->first->string, layer, NULL, ""));
 }
 
 static const Tree *evaluate_if(Architecture *a, const Tree *call) {
@@ -81,14 +160,14 @@ static const Tree *evaluate_match(Architecture *a, const Tree *call) {
 }
 
 static const Tree *evaluate_rows(Architecture *a, const Tree *call) {
-  const Tensor *tensor = map_get(&a->tensors, call->first->string);
+  const Tensor *tensor = find_tensor(a, call);
   return tensor && tensor->type.shape.rank > 0
              ? number_tree(a->arena, (double)shape_extent(tensor->type.shape, 0))
              : NULL;
 }
 
 static const Tree *evaluate_values(Architecture *a, const Tree *call) {
-  const Tensor *tensor = map_get(&a->tensors, call->first->string);
+  const Tensor *tensor = find_tensor(a, call);
   if (!tensor) {
     return NULL;
   }
@@ -108,8 +187,17 @@ static const struct {
   const char *name;
   const Tree *(*evaluate)(Architecture *a, const Tree *call);
 } operators[] = {
-    {"$first", evaluate_first},   {"$same", evaluate_same},   {"$ratio", evaluate_ratio},
-    {"$if", evaluate_if},         {"$match", evaluate_match}, {"$rows", evaluate_rows},
+    {"$first", evaluate_first},
+    {"$same", evaluate_same},
+    {"$ratio", evaluate_arithmetic},
+    {"$product", evaluate_arithmetic},
+    {"$difference", evaluate_arithmetic},
+    {"$count", evaluate_count},
+    {"$layers", evaluate_layers},
+    {"$any_layer", evaluate_any_layer},
+    {"$if", evaluate_if},
+    {"$match", evaluate_match},
+    {"$rows", evaluate_rows},
     {"$values", evaluate_values},
 };
 
@@ -118,8 +206,14 @@ const Tree *architecture_evaluate(Architecture *a, const Tree *expression) {
     return NULL;
   }
   if (expression->kind == TREE_STRING && expression->string[0] == '$') {
-    map_put(a->arena, &a->keys_read, expression->string + 1, expression);
-    return map_get(&a->keys, expression->string + 1);
+    if (string_equal(expression->string, "$null")) {
+      Tree *holder = tree_new(a->arena);
+      tree_add_null(holder, "");
+      return holder->first;
+    }
+    return string_equal(expression->string, "$layer_count")
+               ? evaluate_layer_count(a)
+               : evaluate_key(a, expression->string + 1);
   }
   if (expression->kind != TREE_MAP || !expression->first) {
     return expression;
@@ -172,10 +266,18 @@ static const Tree *entry_named(const Tree *table, const char *name) {
   return entry ? entry : tree_get(tree_get(table, "architectures"), name);
 }
 
+static void add_entries(Architecture *a, const Tree *table, const Tree *entry) {
+  list_push(a->arena, &a->entries, entry);
+  for (const Tree *name = tree_first(tree_get(entry, "like")); name; name = name->next) {
+    add_entries(a, table, entry_named(table, name->string));
+  }
+}
+
 bool architecture_find(Arena *arena, const Gguf *gguf, Diags *diags, Architecture *a) {
   *a = (Architecture){.arena = arena,
                       .diags = diags,
                       .gguf = gguf,
+                      .layer = -1,
                       .place = span_of_file(diags->arena, gguf->path),
                       .name = tree_get_string(gguf->metadata, "general.architecture")};
   const EmbeddedFile *file = embedded_file("gguf.yaml");
@@ -189,9 +291,6 @@ bool architecture_find(Arena *arena, const Gguf *gguf, Diags *diags, Architectur
   }
   index_file(a);
   const Tree *instead = architecture_evaluate(a, tree_get(entry, "instead"));
-  for (entry = instead ? entry_named(table, instead->string) : entry; entry;
-       entry = entry_named(table, tree_get_string(entry, "like"))) {
-    list_push(arena, &a->entries, entry);
-  }
+  add_entries(a, table, instead ? entry_named(table, instead->string) : entry);
   return !a->failed;
 }

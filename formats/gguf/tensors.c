@@ -1,6 +1,8 @@
 // Gives a GGUF file's tensors the names and shapes that they have in transformers.
 #include "formats/gguf/architecture.h"
 
+#include <stdlib.h>
+
 // "blk.3.ffn_up.7.weight" has the pattern "blk.N.ffn_up.E", two numbers and the ending ".weight".
 typedef struct {
   const char *pattern, *ending;
@@ -9,7 +11,8 @@ typedef struct {
 
 static Name parse_name(Arena *arena, const char *text) {
   const char *dot = strrchr(text, '.');
-  Name name = {.ending = dot ? dot : text + strlen(text)};
+  bool has_ending = string_ends_with(text, ".weight") || string_ends_with(text, ".bias");
+  Name name = {.ending = has_ending ? dot : text + strlen(text)};
   Text pattern = text_new(arena);
   for (const char *part = text; part < name.ending; part += strcspn(part, ".") + 1) {
     size_t length = strcspn(part, ".");
@@ -25,15 +28,8 @@ static Name parse_name(Arena *arena, const char *text) {
   return name;
 }
 
-// transformers' names have no capitals of their own.
 static const char *fill_pattern(Arena *arena, const char *pattern, Name name) {
-  Text text = text_new(arena);
-  for (const char *c = pattern; *c; c++) {
-    const char *number = *c == 'N' ? name.layer : *c == 'E' ? name.expert : NULL;
-    text_add_bytes(&text, number ? number : c, number ? strlen(number) : 1);
-  }
-  text_add(&text, name.ending);
-  return text.bytes;
+  return numbered_name(arena, pattern, name.layer, name.expert, name.ending);
 }
 
 // A rule for the whole name gives a whole name, so the ending is then dropped.
@@ -51,91 +47,212 @@ static const Tree *find_rule(const Architecture *a, Name *name) {
   return NULL;
 }
 
+// One rule, as it is applied to one of the file's tensors.
+typedef struct {
+  Architecture *a;
+  const Tree *rule;
+  const NamedTensor *named;
+  Translation translation; // Of a stack of experts, this is the first.
+  int64_t experts;         // 0 if it is no stack.
+  size_t strides[MOST_PARTS_OF_TENSOR];
+  Type type;
+} Work;
+
 // This is no error until a model asks for the tensor under transformers' name. One note is enough
 // to explain that error.
-static bool fail_tensor(Architecture *a, const NamedTensor *named, const char *message) {
+static bool fail_tensor(const Work *work, const char *message) {
+  Architecture *a = work->a;
   if (!a->failed) {
-    diag_note(a->diags, span_of_tensor(a->diags->arena, named->file, named->name), "%s", message);
+    diag_note(a->diags, span_of_tensor(a->diags->arena, work->named->file, work->named->name), "%s",
+              message);
   }
   a->failed = true;
   return false;
 }
 
-static bool find_odd_rows(Architecture *a, const NamedTensor *even, int rank, Translation *how) {
-  const Tensor *odd = map_get(&a->tensors, how->odd_name);
-  Type type = even->tensor.type;
-  if (!odd || rank < 1 || !shape_equal(odd->type.shape, type.shape) ||
-      type_format(odd->type) != type_format(type)) {
-    return fail_tensor(
-        a, even,
-        string_format(a->arena, "netc needs %s to have the same shape and type", how->odd_name));
+// -2 if the expression gives no integer from -1 up.
+static int64_t size_from(const Work *work, const Tree *expression, int64_t absent) {
+  if (!expression) {
+    return absent;
   }
-  how->odd_data = odd->data;
+  const Tree *value = architecture_evaluate(work->a, expression);
+  bool is_size = value && value->kind == TREE_INTEGER && value->integer >= -1 &&
+                 wide_fits_int64(value->integer);
+  return is_size ? (int64_t)value->integer : -2;
+}
+
+static bool fail_sizes(const Work *work) {
+  Arena *arena = work->a->arena;
+  return fail_tensor(work, string_format(arena, "its shape %s does not go with the file's keys",
+                                         shape_text(arena, work->named->tensor.type.shape)));
+}
+
+static bool add_part(Work *work, const char *name, Tensor tensor, bool is_stack) {
+  Shape *shape = &tensor.type.shape;
+  int64_t count = shape_element_count(*shape);
+  if (shape->rank < 1 + is_stack || count < 1 || count >> 56 != 0 ||
+      (is_stack && work->experts && work->experts != shape_extent(*shape, 0))) {
+    return fail_sizes(work);
+  }
+  if (is_stack) {
+    work->experts = shape_extent(*shape, 0);
+    *shape = shape_range(*shape, 1, shape->rank);
+  }
+  work->strides[work->translation.part_count] = tensor_bytes(tensor);
+  work->translation.parts[work->translation.part_count++] = (StoredPart){name, tensor};
   return true;
 }
 
-static bool count_heads(Architecture *a, const Tree *expression, const NamedTensor *named,
-                        Shape shape, Translation *how) {
-  const Tree *heads = architecture_evaluate(a, expression);
-  Wide count = heads && heads->kind == TREE_INTEGER ? heads->integer : 0;
-  if (count < 1 || shape.rank == 0 || shape_extent(shape, 0) % (2 * count) != 0) {
-    return fail_tensor(
-        a, named,
-        string_format(a->arena,
-                      "its rows cannot be split among the file's count of heads, which is %s",
-                      heads ? string_head(a->arena, tree_text(a->arena, heads), 40) : "missing"));
+static bool take_rows(Work *work) {
+  const Tree *from = tree_get(work->rule, "from_row"), *before = tree_get(work->rule, "before_row");
+  if (!from && !before) {
+    return true;
   }
-  how->interleaved_heads = (int64_t)count;
+  Tensor *tensor = &work->translation.parts[0].tensor;
+  Shape *shape = &tensor->type.shape;
+  int64_t rows = shape_extent(*shape, 0);
+  int64_t start = size_from(work, from, 0), end = size_from(work, before, rows);
+  if (shape->rank != 2 || start < 0 || end <= start || end > rows) {
+    return fail_sizes(work);
+  }
+  tensor->data =
+      (const uint8_t *)tensor->data + tensor_bytes(*tensor) / (size_t)rows * (size_t)start;
+  *shape = shape_with(work->a->arena, *shape, 0, size_of(end - start));
   return true;
 }
 
-// `shape` is that of the tensor, or of one of its experts, and becomes that in transformers.
-static bool translate(Architecture *a, const Tree *rule, Name name, const NamedTensor *named,
-                      Shape *shape, Translation *how) {
-  *how = (Translation){.stored_name = named->name,
-                       .offset = tree_get_number(rule, "offset"),
-                       .transposed = tree_get(rule, "transposed") && shape->rank == 2};
-  if (tree_get(rule, "odd_rows")) {
-    how->odd_name = fill_pattern(a->arena, tree_get_string(rule, "odd_rows"), name);
-    if (!find_odd_rows(a, named, shape->rank, how)) {
-      return false;
-    }
-    *shape = shape_with(a->arena, *shape, 0, size_of(2 * shape->dims[0].value));
-  }
-  const Tree *heads = tree_get(rule, "interleaved_heads");
-  if (heads && !count_heads(a, heads, named, *shape, how)) {
+static bool find_parts(Work *work, Name name, bool is_stack) {
+  if (!add_part(work, work->named->name, work->named->tensor, is_stack) || !take_rows(work)) {
     return false;
   }
-  if (how->transposed) {
-    *shape = shape_copy(a->arena, SHAPE(shape->dims[1], shape->dims[0]));
+  work->type = work->translation.parts[0].tensor.type;
+  if (!tree_get(work->rule, "and")) {
+    return true;
   }
-  if (tree_get(rule, "squeezed") && shape->rank == 1) {
-    *shape = shape_insert(a->arena, *shape, 0, size_of(1));
+  Arena *arena = work->a->arena;
+  const char *other = fill_pattern(arena, tree_get_string(work->rule, "and"), name);
+  const Tensor *tensor = map_get(&work->a->tensors, other);
+  if (!tensor || !dtype_is_float(tensor->type.dtype) || type_format(tensor->type)->bits == 0) {
+    return fail_tensor(work, string_format(arena, "it needs %s, in a known type of floats", other));
   }
+  if (!add_part(work, other, *tensor, is_stack)) {
+    return false;
+  }
+  // llama.cpp chooses a format for each of the two.
+  if (type_format(tensor->type) != type_format(work->type)) {
+    StorageFormat *mixed = COPY_ARRAY(arena, StorageFormat, type_format(work->type), 1);
+    mixed->tensor_bytes = (int64_t)(work->strides[0] + work->strides[1]);
+    work->type.format = mixed;
+  }
+  return true;
+}
+
+static bool read_turns(const Work *work, const char *key, int64_t extent, Turns *turns) {
+  const Tree *given = tree_get(work->rule, key);
+  if (!given) {
+    return true;
+  }
+  for (int i = 0; i < work->a->entries.count && given->kind == TREE_STRING; i++) {
+    const Tree *order = tree_get(tree_get(work->a->entries.items[i], "orders"), given->string);
+    given = order ? order : given;
+  }
+  *turns = (Turns){.start = size_from(work, tree_get(given, "start"), 0),
+                   .blocks = size_from(work, tree_get(given, "blocks"), 1),
+                   .groups = size_from(work, tree_get(given, "groups"), 1)};
+  for (const Tree *piece = tree_first(tree_get(given, "pieces"));
+       piece && turns->piece_count < MOST_PIECES; piece = piece->next) {
+    turns->pieces[turns->piece_count++] = size_from(work, piece, 0);
+  }
+  return turns_fit(turns, extent) || fail_sizes(work);
+}
+
+static bool measure_matrix(const Work *work, Rearrangement *how) {
+  for (int i = 0; i < work->translation.part_count; i++) {
+    Shape shape = work->translation.parts[i].tensor.type.shape;
+    int axis = i == 0 && how->transposed_blocks ? -2 : -1;
+    int64_t columns = shape.rank > 1 ? shape_extent(shape, axis) : 1;
+    if (shape.rank < -axis || (i > 0 && columns != how->columns)) {
+      return fail_sizes(work);
+    }
+    how->columns = columns;
+    how->rows += shape_element_count(shape) / columns;
+  }
+  return true;
+}
+
+static bool read_rearrangement(Work *work) {
+  const Tree *rule = work->rule;
+  Arena *arena = work->a->arena;
+  Shape *shape = &work->type.shape;
+  Rearrangement how = {.transposed_blocks = tree_get_bool(rule, "transposed_blocks"),
+                       .transposed = tree_get_bool(rule, "transposed") && shape->rank > 1,
+                       .offset = tree_get_number(rule, "offset"),
+                       .negated_exp = tree_get_bool(rule, "negated_exp")};
+  if (!measure_matrix(work, &how) || !read_turns(work, "rows", how.rows, &how.row_order) ||
+      !read_turns(work, "columns", how.columns, &how.column_order)) {
+    return false;
+  }
+  if (work->translation.part_count > 1 || how.row_order.groups || how.column_order.groups ||
+      how.transposed || how.offset != 0 || how.negated_exp) {
+    work->translation.how = COPY_ARRAY(arena, Rearrangement, &how, 1);
+    Size rows = size_of(how.rows), columns = size_of(how.columns);
+    *shape = shape_copy(arena, shape->rank == 1 ? SHAPE(rows)
+                               : how.transposed ? SHAPE(columns, rows)
+                                                : SHAPE(rows, columns));
+  }
+  return true;
+}
+
+static bool reshape(Work *work) {
+  const Tree *sizes = tree_get(work->rule, "shape");
+  if (!sizes) {
+    return true;
+  }
+  int64_t rest = shape_element_count(work->type.shape);
+  Size *dims = NEW_ARRAY(work->a->arena, Size, sizes->count), *open = NULL, *dim = dims;
+  for (const Tree *size = sizes->first; size; size = size->next, dim++) {
+    int64_t extent = size_from(work, size, 0);
+    if (extent == -1 && !open) {
+      open = dim;
+    } else if (extent < 1 || rest % extent != 0) {
+      return fail_sizes(work);
+    } else {
+      *dim = size_of(extent);
+      rest /= extent;
+    }
+  }
+  if (!open) {
+    return fail_sizes(work);
+  }
+  *open = size_of(rest);
+  work->type.shape = (Shape){sizes->count, dims};
   return true;
 }
 
 static bool add_translations(Architecture *a, const Tree *rule, Name name, const NamedTensor *named,
                              TensorList *tensors, const Limits *limits) {
   const char *pattern = rule->kind == TREE_MAP ? tree_get_string(rule, "name") : rule->string;
-  Tensor each = named->tensor;
-  Shape *shape = &each.type.shape;
-  bool is_stack = strchr(pattern, 'E') && !name.expert;
-  int64_t count = !is_stack ? 1 : shape->rank > 1 ? shape_extent(*shape, 0) : 0;
-  *shape = is_stack && count > 0 ? shape_range(*shape, 1, shape->rank) : *shape;
-  size_t stride = tensor_bytes(each);
-  Translation how;
+  bool is_stack = strstr(pattern, ".E.") && !name.expert;
+  Work work = {.a = a, .rule = rule, .named = named};
+  if (!find_parts(&work, name, is_stack) || !read_rearrangement(&work) || !reshape(&work)) {
+    return true;
+  }
+  int64_t count = is_stack ? work.experts : 1;
   if (!limit_check(limits, LIMIT_GGUF_ENTRIES, (Wide)tensors->count + count, a->diags, a->place)) {
     return false;
   }
-  count = translate(a, rule, name, named, shape, &how) ? count : 0;
   for (int64_t i = 0; i < count; i++) {
     name.expert = is_stack ? wide_text(a->arena, i) : name.expert;
+    Translation *each = COPY_ARRAY(a->arena, Translation, &work.translation, 1);
+    for (int p = 0; p < each->part_count; p++) {
+      each->parts[p].tensor.data =
+          (const uint8_t *)each->parts[p].tensor.data + (size_t)i * work.strides[p];
+    }
     list_push(a->arena, tensors,
-              (NamedTensor){fill_pattern(a->arena, pattern, name), each, named->file,
-                            .translation = COPY_ARRAY(a->arena, Translation, &how, 1)});
-    each.data = (const uint8_t *)each.data + stride;
-    how.odd_data = how.odd_data ? (const uint8_t *)how.odd_data + stride : NULL;
+              (NamedTensor){.name = fill_pattern(a->arena, pattern, name),
+                            .tensor = {work.type, each->parts[0].tensor.data},
+                            .file = named->file,
+                            .translation = each});
   }
   return true;
 }
@@ -149,7 +266,15 @@ static bool add_tensor(Architecture *a, const NamedTensor *named, TensorList *te
     return true;
   }
   list_push(a->arena, tensors, *named);
-  return !rule || add_translations(a, rule, name, named, tensors, limits);
+  a->layer = name.layer && strlen(name.layer) < 9 ? (int)strtol(name.layer, NULL, 10) : -1;
+  if (!rule || rule->kind != TREE_LIST) {
+    return !rule || add_translations(a, rule, name, named, tensors, limits);
+  }
+  bool ok = true;
+  for (const Tree *each = rule->first; ok && each; each = each->next) {
+    ok = add_translations(a, each, name, named, tensors, limits);
+  }
+  return ok;
 }
 
 bool gguf_tensors(Arena *arena, const Gguf *gguf, TensorList *tensors, Diags *diags,

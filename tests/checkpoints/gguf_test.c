@@ -154,7 +154,7 @@ static void own_names_need_no_translation(void **state) {
   run_netc_ok("net m(x: f32[1]) { return weight([16, 16]) as \"blk.0.attn_q.weight\" }",
               "--run --weights %s", path);
   check_refused(string_format(test_arena(), "--run " DATA "llama/config.json --weights %s", path),
-                "cannot be split among the file's count of heads, which is 5");
+                "does not go with the file's keys");
 }
 
 static void an_unread_key_gets_a_note(void **state) {

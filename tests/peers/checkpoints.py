@@ -114,7 +114,10 @@ def convert(folder, path, has_tokenizer):
     import conversion
 
     architecture = json.loads((folder / "config.json").read_text())["architectures"][0]
-    converter = conversion.get_model_class(architecture)(folder, gguf.LlamaFileType.ALL_F32, path)
+    kind = conversion.get_model_class(architecture)
+    kind.no_mtp = True
+    converter = kind(folder, gguf.LlamaFileType.ALL_F32, path)
+    converter.hparams.setdefault("rotary_pct", 0.25)  # transformers no longer writes it for GPT-NeoX.
     if not has_tokenizer:
         converter.set_vocab = lambda: None
         # Gemma 3's converter cuts the table of tokens to the tokeniser's size.
@@ -169,6 +172,17 @@ ORIGINAL = {"original_max_position_embeddings": 16}
 FACTORS = {"short_factor": [1.0, 1.5, 2.0, 3.0], "long_factor": [2.0, 3.0, 4.0, 5.0]}
 EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 8}
 GEMMA = {"head_dim": 8, "query_pre_attn_scalar": 8, "sliding_window": 4}
+GEMMA4 = {"head_dim": 8, "global_head_dim": 16, "sliding_window": 4, "vocab_size_per_layer_input": 96}
+GEMMA4 |= {"num_hidden_layers": 4, "layer_types": ["sliding_attention", "full_attention"] * 2}
+LATENT = {"kv_lora_rank": 12, "q_lora_rank": 20, "qk_rope_head_dim": 8, "qk_nope_head_dim": 6, "v_head_dim": 10}
+LATENT |= {"num_key_value_heads": 4, "first_k_dense_replace": 1, "moe_intermediate_size": 8}
+LATENT |= {"n_routed_experts": 8, "num_experts_per_tok": 2, "n_group": 4, "topk_group": 2}
+INDEXER = {"index_topk": 5, "index_n_heads": 16, "index_head_dim": 16}
+DELTA = {"head_dim": 16, "linear_num_key_heads": 2, "linear_num_value_heads": 6, "num_hidden_layers": 4}
+DELTA |= {"linear_key_head_dim": 4, "linear_value_head_dim": 5}
+SHARED = EXPERTS | {"shared_expert_intermediate_size": 48}
+NEMOTRON = {"head_dim": 8, "mamba_num_heads": 8, "mamba_head_dim": 16, "ssm_state_size": 5, "n_groups": 2}
+MOE = {"n_routed_experts": 4, "moe_intermediate_size": 8, "moe_shared_expert_intermediate_size": 12}
 ARCHITECTURES = {
     "llama": ("llama", {}),
     "llama with biases": ("llama", {"attention_bias": True, "mlp_bias": True, "head_dim": 24}),
@@ -180,10 +194,32 @@ ARCHITECTURES = {
     "mixtral": ("mixtral", {"num_local_experts": 4}),
     "qwen2": ("qwen2", {}),
     "qwen3": ("qwen3", {"head_dim": 24}),
-    "qwen2moe": ("qwen2_moe", EXPERTS | {"shared_expert_intermediate_size": 48}),
+    "qwen2moe": ("qwen2_moe", SHARED),
     "qwen3moe": ("qwen3_moe", EXPERTS | {"norm_topk_prob": True}),
     "gemma2": ("gemma2", GEMMA),
     "gemma3": ("gemma3_text", GEMMA | {"num_hidden_layers": 6}),
+    "gemma4": ("gemma4_text", GEMMA4 | {"num_kv_shared_layers": 2, "use_double_wide_mlp": True}),
+    "gemma4 mixture": (
+        "gemma4_text",
+        GEMMA4
+        | {"enable_moe_block": True, "num_experts": 4, "top_k_experts": 2, "moe_intermediate_size": 8}
+        | {"attention_k_eq_v": True, "num_global_key_value_heads": 1, "hidden_size_per_layer_input": 0},
+    ),
+    "llama4": (
+        "llama4_text",
+        {"num_hidden_layers": 4, "head_dim": 16, "intermediate_size_mlp": 24, "interleave_moe_layer_step": 2},
+    ),
+    "deepseek2": ("deepseek_v3", LATENT | rope("yarn", factor=4.0, mscale=0.7, mscale_all_dim=0.7, **ORIGINAL)),
+    "deepseek2 full queries": ("deepseek_v3", LATENT | {"q_lora_rank": None}),
+    "deepseek32": ("deepseek_v32", LATENT | INDEXER),
+    "glm-dsa": ("glm_moe_dsa", LATENT | INDEXER | {"indexer_types": ["full", "shared"]}),
+    "minimax-m2": ("minimax_m2", {"num_local_experts": 4, "num_experts_per_tok": 2, "head_dim": 16, "rotary_dim": 8}),
+    "qwen3next": ("qwen3_next", DELTA | SHARED),
+    "qwen35": ("qwen3_5_text", DELTA),
+    "qwen35moe": ("qwen3_5_moe_text", DELTA | SHARED),
+    "mamba2": ("mamba2", {"num_heads": 8, "head_dim": 16, "state_size": 5, "n_groups": 2}),
+    "nemotron_h_moe": ("nemotron_h", NEMOTRON | MOE | {"layers_block_type": ["mamba", "moe", "attention"]}),
+    "gptneox": ("gpt_neox", {"use_parallel_residual": False}),
     "phi3": ("phi3", {"sliding_window": 4}),
     "phi3 longrope": ("phi3", ORIGINAL | rope("longrope", partial_rotary_factor=0.5, **FACTORS)),
     "olmo2": ("olmo2", {}),
