@@ -114,7 +114,9 @@ StringList checkpoints_in(Arena *arena, const char *folder) {
   bool has_shards = false;
   for (const struct dirent *entry; listing && (entry = readdir(listing));) {
     has_shards = has_shards || fnmatch("model*-of-*.safetensors", entry->d_name, 0) == 0;
-    if (entry->d_name[0] != '.' && path_has_extension(entry->d_name, ".gguf")) {
+    // llama.cpp keeps a model's towers in a file "mmproj" beside it.
+    if (entry->d_name[0] != '.' && !strstr(entry->d_name, "mmproj") &&
+        path_has_extension(entry->d_name, ".gguf")) {
       const char *path = gguf_first_part(arena, path_join(arena, folder, entry->d_name));
       if (!map_get(&seen, path)) {
         map_put(scratch, &seen, path, path);

@@ -9,15 +9,19 @@ static bool is_still_there(const Arena *arena, Diags *diags, Tensor tensor) {
   return file_still_holds(arena, diags, bytes_of(tensor));
 }
 
+bool tensors_start_alike(Tensor a, Tensor b, size_t most_bytes) {
+  size_t size = tensor_bytes(a);
+  return type_format(a.type) == type_format(b.type) && size == tensor_bytes(b) &&
+         memcmp(a.data, b.data, size < most_bytes ? size : most_bytes) == 0;
+}
+
 // transformers unties two weights whose values differ, so its outputs are then another model's.
 static bool compare_with_twin(const Arena *arena, Diags *diags, const NamedTensor *named) {
   Tensor own = named->tensor, other = named->twin->tensor;
   if (!is_still_there(arena, diags, own) || !is_still_there(arena, diags, other)) {
     return false;
   }
-  size_t size = tensor_bytes(own);
-  if (type_format(own.type) != type_format(other.type) || size != tensor_bytes(other) ||
-      memcmp(own.data, other.data, size) != 0) {
+  if (!tensors_start_alike(own, other, SIZE_MAX)) {
     diag_warning(diags, span_of_tensor(diags->arena, named->twin->file, named->twin->name),
                  "it is no copy of %s, but the model ties the two, so it is not used", named->name);
   }

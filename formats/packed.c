@@ -101,31 +101,26 @@ static bool packs(Shape stored, Wide word_bits, Shape wanted, int bits) {
          rows == ((Wide)shape_element_count(wanted) * bits + word_bits - 1) / word_bits;
 }
 
-bool packed_type(Arena *arena, const Packed *packed, bool stacked, const StorageFormat *declared,
-                 Type wanted, Type *type) {
+StorageFormat *packed_format(Arena *arena, const Packed *packed, bool stacked,
+                             const StorageFormat *declared, Shape wanted) {
   Tensor elements = packed->elements->tensor;
   Shape shape = elements.type.shape;
   int64_t words = shape_element_count(shape);
   Wide word_bits = words > 0 ? (Wide)tensor_bytes(elements) * 8 / words : 0;
-  if (wanted.shape.rank != 2 || shape.rank < 2 + stacked || word_bits == 0) {
-    return false;
+  if (shape.rank < 2 + stacked || word_bits == 0) {
+    return NULL;
   }
   Shape stored = shape_range(shape, stacked, shape.rank);
-  StorageFormat *format = NEW(arena, StorageFormat);
+  StorageFormat format = {.name = "i4", .kind = KIND_SIGNED, .bits = 4};
   if (declared) {
-    *format =
+    format =
         (StorageFormat){.name = declared->name, .kind = declared->kind, .bits = declared->bits};
-  } else if (packs(stored, word_bits, wanted.shape, 8)) {
+  } else if (packs(stored, word_bits, wanted, 8)) {
     bool is_float = dtype_is_float(elements.type.dtype) || elements.type.format;
-    *format = (StorageFormat){
+    format = (StorageFormat){
         .name = is_float ? "f8" : "i8", .kind = is_float ? KIND_FLOAT : KIND_SIGNED, .bits = 8};
-  } else {
-    *format = (StorageFormat){.name = "i4", .kind = KIND_SIGNED, .bits = 4};
   }
-  for (int i = 0; i < packed->parts.count; i++) {
-    format->tensor_bytes += (int64_t)tensor_bytes(packed->parts.items[i]->tensor);
-  }
-  format->tensor_bytes /= stacked ? shape_extent(shape, 0) : 1;
-  *type = (Type){wanted.dtype, wanted.shape, format};
-  return packs(stored, word_bits, wanted.shape, format->bits);
+  return packs(stored, word_bits, wanted, format.bits)
+             ? COPY_ARRAY(arena, StorageFormat, &format, 1)
+             : NULL;
 }

@@ -13,8 +13,9 @@ typedef struct {
 // Packed weights, by the names that they would have if they were plain.
 Map packed_weights(Arena *arena, const TensorList *tensors);
 
-// The type in which it holds a weight of the `wanted` type, which cannot be decoded. With
-// `stacked`, it holds one for each position on its first axis. `declared` is the format that the
-// configuration gives the weight, or null. False if its shape is not that of such a weight.
-bool packed_type(Arena *arena, const Packed *packed, bool stacked, const StorageFormat *declared,
-                 Type wanted, Type *type);
+// The format, without its bytes, in which it holds a matrix of the `wanted` shape. It cannot be
+// decoded. With `stacked`, it holds one for each position on its first axis. `declared` is the
+// format that the configuration gives the weight, or null. Null if its shape is not that of such a
+// matrix.
+StorageFormat *packed_format(Arena *arena, const Packed *packed, bool stacked,
+                             const StorageFormat *declared, Shape wanted);

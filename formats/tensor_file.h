@@ -41,6 +41,8 @@ CheckpointFile checkpoint_file(Diags *diags, const char *path);
 bool checkpoint_read(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
                      const Limits *limits);
 
+// Whether they have the same type and size, and the same data within so many bytes.
+bool tensors_start_alike(Tensor a, Tensor b, size_t most_bytes);
 // A `LoadStored` for a NamedTensor. It undoes the translation, and fails on a format that can only
 // be sized.
 bool named_tensor_load(const void *stored, Arena *arena, Diags *diags, Tensor *tensor);

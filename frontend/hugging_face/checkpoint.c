@@ -1,6 +1,6 @@
 // Models that come with their weights: a checkpoint's folder, or a GGUF file. The configuration
-// gives the graph, and the headers say how each weight is stored. No weight is read until the model
-// runs.
+// gives the graph, and the headers say how each weight is stored. No weight is loaded until the
+// model runs.
 #include "formats/gguf.h"
 #include "formats/matching.h"
 #include "frontend/model.h"
@@ -86,6 +86,60 @@ static Graph *load_only_gguf(const ModelRequest *request, const char *folder, St
              : NULL;
 }
 
+// A tensor that the model ties to another, though they differ from their first bytes on. Or null.
+static const NamedTensor *find_false_twin(const Graph *graph) {
+  enum { BYTES_COMPARED = 4096 };
+  for (int i = 0; i < graph->weights.count; i++) {
+    const NamedTensor *named = value_weight(graph->weights.items[i])->stored;
+    if (named && named->twin &&
+        !tensors_start_alike(named->tensor, named->twin->tensor, BYTES_COMPARED)) {
+      return named->twin;
+    }
+  }
+  return NULL;
+}
+
+static bool may_untie(const ModelRequest *request, const Graph *graph) {
+  bool has_setting = false;
+  for (int i = 0; i < graph->settings.count; i++) {
+    has_setting = has_setting || string_equal(graph->settings.items[i].name, "tied");
+  }
+  return has_setting && !define_value(request->defines, "tied");
+}
+
+// As in transformers, a head with values of its own is untied, whatever the configuration says.
+static Graph *load_untied(const ModelRequest *request, const Source *config,
+                          const TensorList *tensors, const char *path, const NamedTensor *head) {
+  ModelRequest untied = *request;
+  untied.defines.capacity = untied.defines.count; // So that pushing makes a copy.
+  list_push(request->arena, &untied.defines, (Define){"tied", "false"});
+  Graph *graph = hugging_face_read(&untied, config);
+  diag_note(request->diags, span_of_tensor(request->arena, head->file, head->name),
+            "it has values of its own, so the head is not tied");
+  return graph && attach_checkpoint(request, graph, tensors, path) ? graph : NULL;
+}
+
+static Graph *load_checkpoint(const ModelRequest *request, const Source *config, const char *path) {
+  Diags *diags = request->diags;
+  int earlier_messages = diags->all.count;
+  Graph *graph = hugging_face_read(request, config);
+  TensorList tensors = {0};
+  if (!graph || !checkpoint_read(request->arena, path, &tensors, diags, request->limits) ||
+      !attach_checkpoint(request, graph, &tensors, path)) {
+    return NULL;
+  }
+  const NamedTensor *head = may_untie(request, graph) ? find_false_twin(graph) : NULL;
+  if (head) {
+    diags->all.count =
+        earlier_messages; // They are only notes, and those that still hold come again.
+    graph = load_untied(request, config, &tensors, path, head);
+  }
+  if (graph && !graph->stored_floats) {
+    graph->stored_floats = floats_of_matrices(graph);
+  }
+  return graph;
+}
+
 Graph *folder_load(const ModelRequest *request, const char *folder, Bytes none) {
   (void)none;
   Arena *arena = request->arena;
@@ -101,21 +155,14 @@ Graph *folder_load(const ModelRequest *request, const char *folder, Bytes none) 
     return NULL;
   }
   const Source *source = file_read_text(arena, diags, request->limits, path, ENCODING_GUESSED);
-  Graph *graph =
-      source ? (found.count > 0 ? hugging_face_read : hugging_face_load)(request, source) : NULL;
-  if (graph && found.count == 0) {
+  if (!source || found.count > 0) {
+    return source ? load_checkpoint(request, source, found.items[0]) : NULL;
+  }
+  Graph *graph = hugging_face_load(request, source);
+  if (graph) {
     diag_note(diags, span_of_file(arena, folder),
               "it holds no model.safetensors and no index of shards, so config.json alone gives "
               "the sizes, and it runs with random weights unless --weights names others");
   }
-  if (!graph || found.count == 0) {
-    return graph;
-  }
-  TensorList tensors = {0};
-  if (!checkpoint_read(arena, found.items[0], &tensors, diags, request->limits) ||
-      !attach_checkpoint(request, graph, &tensors, found.items[0])) {
-    return NULL;
-  }
-  graph->stored_floats = graph->stored_floats ? graph->stored_floats : floats_of_matrices(graph);
   return graph;
 }

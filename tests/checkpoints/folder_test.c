@@ -107,11 +107,44 @@ static void tied_tensors_should_be_equal(void **state) {
   assert_contains(run_netc_ok(NULL, "--run " DATA "llama -D tied=yes -D seq=2").messages, warning);
   assert_lacks(run_netc_ok(NULL, "--run " DATA "llama -D tied=no -D seq=2").messages, warning);
   TensorList tensors = saved_tensors();
+  save("tied", "model.safetensors", tensors);
+  char *config = string_format(test_arena(), "%s", test_read(test_path("tied/config.json")));
+  memcpy(strstr(strstr(config, "tie_word_embeddings"), "false"), "true ", strlen("false"));
+  test_write("tied/config.json", config);
+  check_bytes(test_path("tied/config.json"), 2 * (PARAMS - 128));
+  check_bytes(test_path("tied"), 2 * PARAMS);
+  check_logits(test_path("tied"), "llama");
+
   assert_string_equal(tensors.items[1].name, "model.embed_tokens.weight");
   tensors.items[0].tensor = tensors.items[1].tensor;
   save("tied", "model.safetensors", tensors);
-  assert_string_equal(
-      run_netc_ok(NULL, "--run %s -D tied=yes -D seq=2", test_path("tied")).messages, "");
+  test_write("tied/config.json", config);
+  check_bytes(test_path("tied"), 2 * (PARAMS - 128));
+  assert_string_equal(run_netc_ok(NULL, "--run %s -D seq=2", test_path("tied")).messages, "");
+}
+
+static void experts_may_be_stacked_either_way(void **state) {
+  (void)state;
+  check_logits(DATA "stacked", "stacked");
+  TensorList tensors = {0};
+  assert_true(checkpoint_read(test_arena(), DATA "stacked", &tensors, test_diags(), test_limits()));
+  int turned = 0;
+  for (NamedTensor *named = tensors.items; named < tensors.items + tensors.count; named++) {
+    if (string_ends_with(named->name, "experts.down_proj")) {
+      const float *values = tensor_convert(test_arena(), named->tensor, DTYPE_F32).data;
+      float *transposed = NEW_ARRAY(test_arena(), float, 3 * 16 * 4);
+      for (int i = 0; i < 3 * 16 * 4; i++) {
+        transposed[i / 64 * 64 + i % 4 * 16 + i / 4 % 16] = values[i];
+      }
+      Shape shape = shape_copy(test_arena(), SHAPE(size_of(3), size_of(4), size_of(16)));
+      named->tensor = (Tensor){type_of(DTYPE_F32, shape), transposed};
+      turned++;
+    }
+  }
+  assert_int_equal(turned, 1);
+  save("turned", "model.safetensors", tensors);
+  copy_into("turned", "stacked/config.json");
+  check_logits(test_path("turned"), "stacked");
 }
 
 static void activations_follow_the_configuration(void **state) {
@@ -171,6 +204,7 @@ static void a_folder_may_hold_less(void **state) {
   check_refused(string_format(test_arena(), "--run " DATA "llama --weights %s", test_path("other")),
                 "holds no model.safetensors");
   copy_into("other", "mixtral.gguf");
+  test_write("other/mmproj-F16.gguf", "");
   check_logits(test_path("other"), "mixtral");
   copy_into("other", "gpt2.gguf");
   check_refused(test_path("other"), "2 GGUF models, so name one");
@@ -203,6 +237,7 @@ int main(void) {
       cmocka_unit_test(shards_count_unless_the_index_is_stale),
       cmocka_unit_test(an_unused_tensor_may_have_any_type),
       cmocka_unit_test(tied_tensors_should_be_equal),
+      cmocka_unit_test(experts_may_be_stacked_either_way),
       cmocka_unit_test(activations_follow_the_configuration),
       cmocka_unit_test(a_device_works_in_the_stored_type),
       cmocka_unit_test(every_file_is_an_input),

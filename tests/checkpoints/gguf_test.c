@@ -4,6 +4,8 @@
 #include "formats/gguf.h"
 #include "tests/checkpoints/outputs.h"
 
+#include <stdlib.h>
+
 static void blocks_decode_as_the_gguf_package_does(void **state) {
   (void)state;
   Gguf gguf;
@@ -23,7 +25,8 @@ typedef struct {
   const char *name;
 } Model;
 
-static const Model models[] = {{"llama"}, {"mixtral"}, {"gpt2"}};
+static const Model models[] = {{"llama"},     {"mixtral"}, {"gpt2"},
+                               {"deepseek2"}, {"qwen35"},  {"gemma4"}};
 
 static void logits_are_those_of_transformers(void **state) {
   const Model *row = *state;
@@ -147,6 +150,15 @@ static void other_formats_are_only_sized(void **state) {
   run_netc_ok("net m(x: f32[1]) { return weight([2, 32]) as q4_1 }", "--run --weights %s", path);
 }
 
+// llama.cpp picks a format for each. Here attn_v_b, of [2, 10, 12], goes from f32 to f16.
+static void two_tensors_of_one_weight_keep_their_sizes(void **state) {
+  (void)state;
+  Wide before = strtoll(total_of(DATA "deepseek2.gguf", "weight_bytes"), NULL, 10);
+  const char *path =
+      write_damaged("deepseek2.gguf", &(Damage){"", "attn_v_b.weight", 28, BYTES("\1"), ""});
+  assert_string_equal(total_of(path, "weight_bytes"), wide_text(test_arena(), before - 2 * 240));
+}
+
 static void own_names_need_no_translation(void **state) {
   (void)state;
   const char *path =
@@ -173,6 +185,7 @@ int main(void) {
       cmocka_unit_test(parts_must_belong_together),
       cmocka_unit_test(every_truncation_is_an_error),
       cmocka_unit_test(other_formats_are_only_sized),
+      cmocka_unit_test(two_tensors_of_one_weight_keep_their_sizes),
       cmocka_unit_test(own_names_need_no_translation),
       cmocka_unit_test(an_unread_key_gets_a_note),
   };

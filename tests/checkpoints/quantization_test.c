@@ -238,6 +238,53 @@ static void headers_size_packed_weights(void **state) {
   check_refused(folder, "the file has i32[32, 256] as model.layers.0.self_attn.q_proj.qweight");
 }
 
+// Two experts in FP8 with a scale for each row. Llama 4 stacks its experts and Qwen 3 does not, and
+// each checkpoint here does the opposite.
+static void quantised_experts_may_have_another_layout(void **state) {
+  (void)state;
+  for (int is_llama = 0; is_llama < 2; is_llama++) {
+    const char *config = write_json(
+        "other/config.json",
+        is_llama ? "{'model_type': 'llama4_text', 'num_local_experts': 2, " SIZES "}"
+                 : "{'model_type': 'qwen3_moe', 'num_experts': 2, 'num_experts_per_tok': 1, "
+                   "'moe_intermediate_size': 512, " SIZES "}");
+    TensorList tensors = {0};
+    const Tree *list = run_netc_ok(NULL, "--list %s", config).report;
+    for (const Tree *weight = report_at(list, "weights")->first; weight; weight = weight->next) {
+      const char *name = report_text(weight, "name");
+      const Tree *sizes = report_at(weight, "shape");
+      if (!strstr(name, ".experts.") && string_ends_with(name, ".weight")) {
+        Size dims[] = {size_of(sizes->first->integer), size_of(sizes->last->integer)};
+        add_zeros(&tensors, name, "", DTYPE_F16, (Shape){sizes->count, dims});
+      }
+    }
+    static const char *const matrices[] = {"gate_proj", "up_proj", "down_proj"};
+    for (int i = 0; is_llama && i < 2 * 3; i++) {
+      const char *name = string_format(test_arena(), "model.layers.0.feed_forward.experts.%d.%s",
+                                       i / 3, matrices[i % 3]);
+      Size rows = size_of(i % 3 < 2 ? 512 : 256), columns = size_of(i % 3 < 2 ? 256 : 512);
+      add_zeros(&tensors, name, ".weight", DTYPE_F8, SHAPE(rows, columns));
+      add_zeros(&tensors, name, ".weight_scale", DTYPE_F32, SHAPE(rows));
+    }
+    for (int i = 0; !is_llama && i < 2; i++) {
+      const char *name =
+          i ? "model.layers.0.mlp.experts.down_proj" : "model.layers.0.mlp.experts.gate_up_proj";
+      Size rows = size_of(i ? 256 : 1024), columns = size_of(i ? 512 : 256);
+      add_zeros(&tensors, name, "", DTYPE_F8, SHAPE(size_of(2), rows, columns));
+      add_zeros(&tensors, name, "_scale_inv", DTYPE_F32, SHAPE(size_of(2), rows));
+    }
+    size_t bytes = 0;
+    for (int i = 0; i < tensors.count; i++) {
+      bytes += tensor_bytes(tensors.items[i].tensor);
+    }
+    assert_true(safetensors_write(test_arena(), test_path("other/model.safetensors"), &tensors,
+                                  test_diags()));
+    assert_string_equal(total_of(test_path("other"), "weight_bytes"),
+                        wide_text(test_arena(), bytes));
+    assert_string_equal(run_netc_ok(NULL, "%s", test_path("other")).messages, "");
+  }
+}
+
 static void caches_have_a_type_of_their_own(void **state) {
   (void)state;
   // Keys and values of 10 positions with 256 features.
@@ -268,6 +315,7 @@ int main(void) {
                                      cmocka_unit_test(settings_without_effect_get_a_note),
                                      cmocka_unit_test(a_quantised_model_is_not_in_f32),
                                      cmocka_unit_test(headers_size_packed_weights),
+                                     cmocka_unit_test(quantised_experts_may_have_another_layout),
                                      cmocka_unit_test(caches_have_a_type_of_their_own)};
   return run_rows(llama_is_sized, llamas) + run_rows(mixtral_is_sized, mixtrals) +
          run_rows(is_refused, refused) + cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,7 @@ blocks     random blocks of each GGUF format have the gguf package's size, and d
 published  SmolLM2 and GPT-2, by name, have their checkpoints' bytes and transformers' logits (downloads 0.8 GB)
 llama_cpp  SmolLM2 as llama-quantize stores it has the file's bytes, and every tensor the gguf package's values
 converted  a small model of each GGUF architecture, converted by llama.cpp, has transformers' logits
+stacked    checkpoints that stack their experts, as transformers holds them, give its logits
 quantised  checkpoints of compressed-tensors and bitsandbytes have the bytes that netc gives
 
 `llama_cpp` and `converted` need llama.cpp's source for its converter, and the first also its programs on the PATH.
@@ -26,6 +27,7 @@ import torch
 import transformers
 from huggingface_hub import snapshot_download
 from safetensors import safe_open
+from safetensors.torch import load_file, save_file
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DECODED = ["Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "MXFP4"]
@@ -62,7 +64,7 @@ def check_tensors(work, path):
 
 
 def check_logits(work, name, model, *more):
-    ids = torch.randint(model.config.vocab_size, (1, SEQ))
+    ids = torch.randint(model.config.get_text_config().vocab_size, (1, SEQ))
     np.save(work / "ids.npy", ids.numpy())
     netc("--run", name, f"-Dseq={SEQ}", f"--input=input_ids={work}/ids.npy", f"--output={work}/out.npy", *more)
     expected = model.eval()(ids).logits.detach().numpy()
@@ -109,15 +111,21 @@ def published():
     return {name: partial(check_published, name) for name in [SMOL, "openai-community/gpt2"]}
 
 
-def convert(folder, path, has_tokenizer):
+def convert(folder, path, has_tokenizer, **changes):
     sys.path[:0] = [options.llama_cpp]
     import conversion
 
     architecture = json.loads((folder / "config.json").read_text())["architectures"][0]
     kind = conversion.get_model_class(architecture)
     kind.no_mtp = True
-    converter = kind(folder, gguf.LlamaFileType.ALL_F32, path)
+    keys = kind.load_hparams(folder, False)
+    if "mlp" in keys.get("layers_block_type", []):  # The converter tells a dense Nemotron by the older keys.
+        letters = {"mlp": "-", "attention": "*", "full_attention": "*"}
+        keys["hybrid_override_pattern"] = "".join(letters.get(layer, "M") for layer in keys["layers_block_type"])
+        del keys["num_experts_per_tok"], keys["n_routed_experts"], keys["n_group"], keys["topk_group"]
+    converter = kind(folder, gguf.LlamaFileType.ALL_F32, path, hparams=keys)
     converter.hparams.setdefault("rotary_pct", 0.25)  # transformers no longer writes it for GPT-NeoX.
+    vars(converter).update(changes)
     if not has_tokenizer:
         converter.set_vocab = lambda: None
         # Gemma 3's converter cuts the table of tokens to the tokeniser's size.
@@ -158,7 +166,10 @@ SMALL = {
 def small_model(family, **changes):
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(family, **(changes if family == "gpt2" else SMALL | changes))
-    model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
+    return perturbed(transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager"))
+
+
+def perturbed(model):
     for parameter in model.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     return model
@@ -218,6 +229,7 @@ ARCHITECTURES = {
     "qwen35": ("qwen3_5_text", DELTA),
     "qwen35moe": ("qwen3_5_moe_text", DELTA | SHARED),
     "mamba2": ("mamba2", {"num_heads": 8, "head_dim": 16, "state_size": 5, "n_groups": 2}),
+    "nemotron_h": ("nemotron_h", NEMOTRON | {"layers_block_type": ["mamba", "mlp", "attention"]}),
     "nemotron_h_moe": ("nemotron_h", NEMOTRON | MOE | {"layers_block_type": ["mamba", "moe", "attention"]}),
     "gptneox": ("gpt_neox", {"use_parallel_residual": False}),
     "phi3": ("phi3", {"sliding_window": 4}),
@@ -228,17 +240,50 @@ ARCHITECTURES = {
 }
 
 
-def check_converted(family, changes, work):
+def check_converted(family, changes, work, **converter):
     model = small_model(family, **changes)
     model.save_pretrained(work / "model")
-    convert(work / "model", work / "model.gguf", has_tokenizer=False)
+    convert(work / "model", work / "model.gguf", has_tokenizer=False, **converter)
     assert netc(work / "model.gguf")["total"]["params"] == model.num_parameters()
     check_logits(work, work / "model/config.json", model, "--weights", work / "model.gguf")
     return check_logits(work, work / "model.gguf", model)
 
 
+def check_with_tower(family, changes, work):
+    text = SMALL | changes | {"head_dim": 16} | rope("default", mrope_section=[4, 2, 2], mrope_interleaved=True)
+    tower = {"depth": 1, "hidden_size": 16, "num_heads": 2, "intermediate_size": 8, "deepstack_visual_indexes": [0]}
+    config = transformers.AutoConfig.for_model(family, text_config=text, vision_config=tower | {"out_hidden_size": 64})
+    model = perturbed(transformers.AutoModelForImageTextToText.from_config(config))
+    model.save_pretrained(work / "model")
+    # Published checkpoints hold the experts' matrices as [in, out].
+    tensors = load_file(work / "model/model.safetensors")
+    tensors |= {name: tensor.mT.contiguous() for name, tensor in tensors.items() if ".experts." in name}
+    save_file(tensors, work / "model/model.safetensors")
+    check_logits(work, work / "model", model)
+    convert(work / "model", work / "model.gguf", has_tokenizer=False)
+    return check_logits(work, work / "model.gguf", model)
+
+
 def converted():
-    return {name: partial(check_converted, *row) for name, row in ARCHITECTURES.items()}
+    checks = {name: partial(check_converted, *row) for name, row in ARCHITECTURES.items()}
+    return checks | {
+        "qwen35 with separate projections": partial(checks["qwen35"], _SHARED_INPUT_MERGES=()),
+        "qwen35moe with joined experts": partial(checks["qwen35moe"], fuse_gate_up_exps=True),
+        "qwen3vl": partial(check_with_tower, "qwen3_vl", {}),
+        "qwen3vlmoe": partial(check_with_tower, "qwen3_vl_moe", EXPERTS),
+    }
+
+
+def check_stacked(family, changes, work):
+    model = small_model(family, **changes)
+    model.save_pretrained(work, save_original_format=False)
+    assert any(name.endswith("up_proj") for name in load_file(work / "model.safetensors"))
+    assert weight_bytes(work) == sum(tensor.nbytes for tensor in model.state_dict().values())
+    return check_logits(work, work, model)
+
+
+def stacked():
+    return {name: partial(check_stacked, *ARCHITECTURES[name]) for name in ["qwen3moe", "qwen35moe", "deepseek2"]}
 
 
 def check_saved(folder):
@@ -292,7 +337,7 @@ def quantised():
 
 def main():
     failures = 0
-    for group in [blocks, published, llama_cpp, converted, quantised]:
+    for group in [blocks, published, llama_cpp, converted, stacked, quantised]:
         for name, check in group().items() if group.__name__ in (options.groups or [group.__name__]) else []:
             if re.search(options.only, name):
                 with tempfile.TemporaryDirectory() as work:
