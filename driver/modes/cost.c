@@ -117,5 +117,9 @@ Status mode_cost(Session *session) {
   if (session->options.sweeps.count > 0) {
     return cost_sweep(session, &options);
   }
+  // A copy would be a quarter of the memory of a large mixture.
+  options.request.precision.in_place = !session->training && !options.device &&
+                                       !options.request.convention && !options.all_conventions &&
+                                       !session->options.generate;
   return cost_of_model(session, &options, session_model(session), session->report);
 }

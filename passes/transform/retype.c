@@ -33,6 +33,18 @@ static const Graph *retype(Arena *arena, const Graph *graph, Retyping *rule, con
   return rewriter_finish(&rewriter);
 }
 
+static const Graph *retype_in_place(const Graph *graph, Retyping *rule, const void *context) {
+  for (int n = 0; n < graph->nodes.count; n++) {
+    Node *node = graph->nodes.items[n];
+    DType before = node_result(node)->type.dtype;
+    for (int r = 0; r < node->results.count; r++) {
+      node->results.items[r]->type = rule(node->results.items[r], node, context);
+    }
+    retype_attributes(graph->arena, node, before, node_result(node)->type.dtype);
+  }
+  return graph;
+}
+
 static Type widened(const Value *value, const Node *node, const void *context) {
   (void)node, (void)context;
   return type_of(dtype_widened(value->type.dtype), value->type.shape);
@@ -103,6 +115,7 @@ static const Value *state_behind(const Node *scan, int result) {
 typedef struct {
   const Precision *asked;
   const StorageFormat *floats; // Those asked for, or else the model's own.
+  DType dtype;                 // Theirs, if they are of a floating-point kind.
 } Types;
 
 static Type at_precision(const Value *value, const Node *node, const void *context) {
@@ -111,7 +124,7 @@ static Type at_precision(const Value *value, const Node *node, const void *conte
   Type type = value->type;
   if (types->floats && dtype_is_float(type.dtype)) {
     if (types->floats->kind == KIND_FLOAT) {
-      dtype_parse(types->floats->name, &type.dtype);
+      type.dtype = types->dtype;
     } else {
       type.format = types->floats;
     }
@@ -134,11 +147,17 @@ static Type at_precision(const Value *value, const Node *node, const void *conte
 const Graph *graph_at_precision(Arena *arena, const Graph *graph, const Precision *precision,
                                 Diags *diags, const Limits *limits) {
   bool is_as_stored = !precision->floats && !precision->as_computed;
-  Types types = {precision, is_as_stored ? graph->stored_floats : precision->floats};
+  Types types = {precision, is_as_stored ? graph->stored_floats : precision->floats, DTYPE_F32};
+  if (types.floats && types.floats->kind == KIND_FLOAT) {
+    dtype_parse(types.floats->name, &types.dtype);
+  }
   bool changes = (types.floats && !(is_as_stored && types.floats == &storage_formats[DTYPE_F32])) ||
                  precision->weights.count > 0 || precision->caches;
   for (int i = 0; i < graph->weights.count && !changes; i++) {
     changes = stored_format(graph->weights.items[i], precision) != NULL;
+  }
+  if (changes && precision->in_place) {
+    return retype_in_place(graph, at_precision, &types);
   }
   return changes ? retype(arena, graph, at_precision, &types, diags, limits) : graph;
 }

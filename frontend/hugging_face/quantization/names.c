@@ -105,12 +105,6 @@ static bool wildcards_match(const NamePattern *pattern, const char *module) {
          (fnmatch(pattern->text, module, 0) == 0 || fnmatch(pattern->holding, module, 0) == 0);
 }
 
-static NamePattern *find_plain(const NameTable *table, const char *start, size_t length) {
-  return length <= LONGEST_PATTERN && table->has_length[length]
-             ? map_get_bytes(&table->plain, start, length)
-             : NULL;
-}
-
 static const void *record_match(NamePattern *pattern, const void *closer) {
   pattern->matched = true;
   return closer ? closer : pattern->value;
@@ -120,12 +114,16 @@ const void *names_find(const NameTable *table, const char *module) {
   const void *value = NULL;
   size_t length = strlen(module);
   for (size_t part = length; part > 0 && table->plain.count > 0; part--) {
+    if (part > LONGEST_PATTERN || !table->has_length[part]) {
+      continue;
+    }
     bool ends_module = part == length || module[part] == '.' || module[part - 1] == '.';
-    NamePattern *start = ends_module ? find_plain(table, module, part) : NULL;
+    NamePattern *start = ends_module ? map_get_bytes(&table->plain, module, part) : NULL;
     if (start && (part == length || start->syntax != NAMES_OF_COMPRESSED_TENSORS)) {
       value = record_match(start, value);
     }
-    NamePattern *end = table->has_endings ? find_plain(table, module + length - part, part) : NULL;
+    NamePattern *end =
+        table->has_endings ? map_get_bytes(&table->plain, module + length - part, part) : NULL;
     if (end && end->syntax == NAMES_OF_TRANSFORMERS) {
       value = record_match(end, value);
     }

@@ -4,6 +4,7 @@
 #include "report/figures.h"
 #include "report/outline.h"
 #include "report/pages/topics/topics.h"
+#include "support/map.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,8 @@ typedef struct {
   const Tree *total;
   const char *convention; // Null if the rows have no `count`.
   bool feature_maps, rounded, backwards;
-  bool must_fit; // The table is given up once it is too wide for the page.
+  Map *rounded_texts; // By their integers. Layers repeat them, and printf is slow.
+  bool must_fit;      // The table is given up once it is too wide for the page.
 } Layout;
 
 static Layout layout_of(Page *page, const Tree *report, const Tree *phase) {
@@ -34,6 +36,19 @@ static void figure_columns(const Layout *layout) {
   table_column(layout->table, "Share", COLUMN_NUMBER);
 }
 
+static const char *rounded_text(const Layout *layout, const char *key, const Tree *figure) {
+  Arena *arena = layout->page->arena;
+  if (figure->kind != TREE_INTEGER) {
+    return figure_brief_text(arena, key, figure);
+  }
+  const char *text = map_get_bytes(layout->rounded_texts, &figure->integer, sizeof figure->integer);
+  if (!text) {
+    text = figure_brief_text(arena, key, figure);
+    map_put_bytes(arena, layout->rounded_texts, &figure->integer, sizeof figure->integer, text);
+  }
+  return text;
+}
+
 // Zeros are left blank, so that the rows that matter stand out.
 static void figure_cell(const Layout *layout, const Tree *figures, const char *key) {
   const Tree *figure = tree_get(figures, key);
@@ -41,8 +56,8 @@ static void figure_cell(const Layout *layout, const Tree *figures, const char *k
   if (!figure_is_set(figure)) {
     table_cell(layout->table, "");
   } else {
-    table_cell(layout->table, layout->rounded ? figure_brief_text(arena, key, figure)
-                                              : figure_text(arena, figure));
+    table_cell(layout->table,
+               layout->rounded ? rounded_text(layout, key, figure) : figure_text(arena, figure));
   }
 }
 
@@ -163,6 +178,7 @@ void section_ops(Page *page, const Tree *report) {
     if (layout.must_fit && table_width(layout.table) > PAGE_WIDTH) {
       layout.must_fit = false;
       layout.rounded = true;
+      layout.rounded_texts = NEW(page->arena, Map);
       build_op_table(&layout, root);
     }
     page_table(page, layout.table);
