@@ -29,6 +29,13 @@ static void save(const char *folder, const char *name, TensorList tensors) {
   assert_true(safetensors_write(test_arena(), test_path(in(folder, name)), &tensors, test_diags()));
 }
 
+static void change_config(const char *folder, const char *old, const char *new) {
+  const char *text = test_read(DATA "llama/config.json"), *found = strstr(text, old);
+  assert_non_null(found);
+  test_write(in(folder, "config.json"), string_format(test_arena(), "%.*s%s%s", (int)(found - text),
+                                                      text, new, found + strlen(old)));
+}
+
 static void check_bytes(const char *arguments, int expected) {
   assert_string_equal(total_of(arguments, "weight_bytes"), wide_text(test_arena(), expected));
 }
@@ -108,9 +115,7 @@ static void tied_tensors_should_be_equal(void **state) {
   assert_lacks(run_netc_ok(NULL, "--run " DATA "llama -D tied=no -D seq=2").messages, warning);
   TensorList tensors = saved_tensors();
   save("tied", "model.safetensors", tensors);
-  char *config = string_format(test_arena(), "%s", test_read(test_path("tied/config.json")));
-  memcpy(strstr(strstr(config, "tie_word_embeddings"), "false"), "true ", strlen("false"));
-  test_write("tied/config.json", config);
+  change_config("tied", "embeddings\": false", "embeddings\": true");
   check_bytes(test_path("tied/config.json"), 2 * (PARAMS - 128));
   check_bytes(test_path("tied"), 2 * PARAMS);
   check_logits(test_path("tied"), "llama");
@@ -118,7 +123,7 @@ static void tied_tensors_should_be_equal(void **state) {
   assert_string_equal(tensors.items[1].name, "model.embed_tokens.weight");
   tensors.items[0].tensor = tensors.items[1].tensor;
   save("tied", "model.safetensors", tensors);
-  test_write("tied/config.json", config);
+  change_config("tied", "embeddings\": false", "embeddings\": true");
   check_bytes(test_path("tied"), 2 * (PARAMS - 128));
   assert_string_equal(run_netc_ok(NULL, "--run %s -D seq=2", test_path("tied")).messages, "");
 }
@@ -150,9 +155,7 @@ static void experts_may_be_stacked_either_way(void **state) {
 static void activations_follow_the_configuration(void **state) {
   (void)state;
   save("wide", "model.safetensors", saved_tensors());
-  char *config = string_format(test_arena(), "%s", test_read(test_path("wide/config.json")));
-  memcpy(strstr(config, "\"bfloat16"), " \"float32", strlen("\"bfloat16"));
-  test_write("wide/config.json", config);
+  change_config("wide", "bfloat16", "float32");
   check_bytes(test_path("wide"), 2 * PARAMS);
   // Keys and values of 8 features.
   assert_string_equal(total_of(test_path("wide"), "state_bytes_per_token"), "64");
