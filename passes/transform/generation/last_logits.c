@@ -162,20 +162,23 @@ const Graph *graph_last_logits(Arena *arena, const Graph *model, Diags *diags,
     return NULL;
   }
   Shape shape = logits->type.shape;
-  bool is_long = shape.rank == 3 && shape_extent(shape, POSITIONS) > 1;
-  const bool *in_head = is_long ? find_head(arena, model, logits, limits)
-                                : NEW_ARRAY(arena, bool, model->nodes.count);
+  if (shape.rank == 2 || shape_extent(shape, POSITIONS) == 1) {
+    Graph *same = COPY_ARRAY(arena, Graph, model, 1);
+    same->outputs.count = same->outputs.capacity = 0;
+    list_push(arena, &same->outputs, (Output){"logits", (Value *)logits});
+    return same;
+  }
+  const bool *in_head = find_head(arena, model, logits, limits);
   Rewriter rewriter = rewriter_new(arena, model, diags, limits);
   Builder *b = &rewriter.builder;
   for (int n = 0; n < model->nodes.count && !b->failed; n++) {
     add_node(&rewriter, model->nodes.items[n], in_head);
   }
   Value *last = rewriter_value(&rewriter, logits);
-  if (!b->failed && is_long && !in_head[logits->node->id]) {
+  if (!b->failed && !in_head[logits->node->id]) {
     last = add_cut(b, logits->node, last);
   }
   ir_output(b, "logits", last);
-  b->graph->stored_floats = model->stored_floats;
   b->graph->lineage = (Lineage){0};
   return b->failed ? NULL : b->graph;
 }
