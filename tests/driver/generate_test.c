@@ -13,6 +13,7 @@ static const char *decoder(const char *mix) {
   return string_format(test_arena(),
                        "param batch = %d\nparam seq = 3\nparam past = 0\n"
                        "def expert(x) { return linear(x, 4) }\n"
+                       "def caching(x) { return kv_cache(x, 0) }\n"
                        "net m(input_ids: i64[batch, seq]) {\n"
                        "x = embedding(input_ids, %d, 8) as table |> reshape([batch, seq, 2, 4])\n"
                        "x = transpose(x, 1, 2)\n"
@@ -221,6 +222,8 @@ static const RefusalCase refusals[] = {
     {"a branch on the position", ATTEND "\nif past > 5 { y = -y }", "", 1, "depends on 'past'"},
     {"a sum that is sometimes empty", ALL "y = x + sum(k[:, :, :past % 3], 2, true)", "", 1,
      "no one formula"},
+    {"a cache in an expert", ATTEND "\ng, i = topk(y, 1); y = moe(y, g, i, caching, 4)", "--run", 1,
+     "an expert sees only some tokens"},
     {"too few positions", ATTEND "\nassert past + seq <= 8, 'too long'", "", 1,
      "seq=1 and past=11"},
     {"a convolution along the cache", ALL "y = x + mean(conv2d(k, 2, 1), 2, true)", "--run", 1,

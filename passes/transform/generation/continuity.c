@@ -16,6 +16,11 @@ static bool check_weights(Arena *arena, const Graph *prompt, const Graph *step, 
   }
   for (int i = 0; i < step->weights.count; i++) {
     const Value *value = step->weights.items[i], *first = map_get(&known, value->node->name);
+    if (value_weight(value)->role == ROLE_CACHE && value_weight(value)->of_expert) {
+      return diag_fail(diags, value->node->span,
+                       "an expert sees only some tokens, so --generate cannot fill '%s'",
+                       value->node->name);
+    }
     if (!first) {
       return diag_fail(diags, value->node->span,
                        "a step of --generate needs '%s', which the prompt lacks",
