@@ -4,6 +4,7 @@
 
 // Only the prompt has images, and the inputs that go with them.
 #define IMAGES_SETTING "images"
+#define PAST_IMAGES_SETTING "past_images"
 
 static const Setting *size_setting(const Graph *model, const char *name) {
   for (int i = 0; i < model->settings.count; i++) {
@@ -24,8 +25,14 @@ static ModelRequest request_at(const Generation *g, Arena *arena, int64_t seq, i
   ModelRequest request = session_request_with((Session *)&g->session, arena, g->extra);
   add_define(arena, &request.defines, "seq", wide_text(arena, seq));
   add_define(arena, &request.defines, POSITION_SETTING, wide_text(arena, past));
-  if (size_setting(g->prompt, IMAGES_SETTING)) {
+  const Setting *images = size_setting(g->prompt, IMAGES_SETTING);
+  const Setting *earlier = size_setting(g->prompt, PAST_IMAGES_SETTING);
+  if (images) {
     add_define(arena, &request.defines, IMAGES_SETTING, "0");
+  }
+  if (images && earlier) {
+    add_define(arena, &request.defines, PAST_IMAGES_SETTING,
+               wide_text(arena, wide_add(earlier->size.value, images->size.value)));
   }
   if (define_value(request.input_shapes, TOKENS_INPUT)) {
     Shape ids = graph_input_named(g->prompt, TOKENS_INPUT)->type.shape;

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { TOKENS, POSITION };     // The inputs.
+enum { TOKENS, POSITION };     // A step's inputs.
 enum { LOGITS, FIRST_MEMORY }; // The prompt's outputs.
 
 static int64_t *id_at(const Generator *g, int64_t sequence, int64_t token) {
@@ -13,11 +13,7 @@ static int64_t *id_at(const Generator *g, int64_t sequence, int64_t token) {
 bool generator_open(Generator *g, const Program *program, const Steps *steps) {
   Arena *arena = program->arena;
   *g = (Generator){.program = *program, .positions = steps->positions};
-  if (program->model->inputs.count > 1) {
-    return diag_fail(program->diags, NOWHERE,
-                     "--generate counts a prompt with images, but does not run the steps after it");
-  }
-  Size batch = program->model->inputs.items[TOKENS]->type.shape.dims[0];
+  Size batch = graph_input_named(program->model, TOKENS_INPUT)->type.shape.dims[0];
   Size tokens = size_of((Wide)steps->positions.count + 1);
   if (!limit_check(program->limits, LIMIT_MEMORY,
                    wide_mul(wide_mul(batch.value, tokens.value), sizeof(int64_t)), program->diags,

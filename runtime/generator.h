@@ -21,7 +21,7 @@ typedef struct {
 
 // Compiles nothing yet. The program's model is a `graph_last_logits`.
 bool generator_open(Generator *generator, const Program *program, const Steps *steps);
-// Fills its input from the program's file, or at random.
+// Fills its inputs from the program's files, or at random.
 bool generator_compile_prompt(Generator *generator, const Device *device, const Target *target);
 // Chooses the first token.
 bool generator_run_prompt(Generator *generator, Diags *diags);

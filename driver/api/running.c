@@ -56,12 +56,16 @@ static Compiled *compile_generator(Arena *arena, Loaded *loaded, Session *sessio
   }
   Compiled *compiled = NEW(arena, Compiled);
   compiled->generator = generator;
-  NetcTensor prompt = describe(arena, TOKENS_INPUT, &generator->prompt.plan->inputs.items[0],
-                               executor_input(generator->prompt.executor, 0));
-  memset(prompt.data, 0, prompt.bytes);
+  for (int i = 0; i < loaded->model->inputs.count; i++) {
+    NetcTensor input = describe(arena, loaded->model->inputs.items[i]->node->name,
+                                &generator->prompt.plan->inputs.items[i],
+                                executor_input(generator->prompt.executor, i));
+    memset(input.data, 0, input.bytes);
+    list_push(arena, &compiled->inputs, input);
+  }
+  Shape shape = generator->ids.type.shape;
   Placed ids = {
-      .dtype = DTYPE_I64, .rank = 2, .dims = {prompt.shape[0], generator->positions.count + 1}};
-  list_push(arena, &compiled->inputs, prompt);
+      .dtype = DTYPE_I64, .rank = 2, .dims = {shape_extent(shape, 0), shape_extent(shape, 1)}};
   list_push(arena, &compiled->outputs,
             describe(arena, GENERATED_OUTPUT, &ids, generator->ids.data));
   return compiled;

@@ -121,10 +121,13 @@ Status validate_steps(Session *session, const Device *device, Tree *validation) 
   if (counts != STATUS_OK && counts != STATUS_CHECK_FAILED) {
     return counts;
   }
-  if (session->generation->loses_formulas) {
-    diag_note(session->diags, NOWHERE,
-              "the steps are not compared with one long prompt, since some of the model's "
-              "constants depend on the length");
+  const char *obstacle = session->generation->loses_formulas
+                             ? "some of the model's constants depend on the length"
+                         : session->generation->prompt->inputs.count > 1 ? "the prompt has images"
+                                                                         : NULL;
+  if (obstacle) {
+    diag_note(session->diags, NOWHERE, "the steps are not compared with one long prompt, since %s",
+              obstacle);
   } else {
     values = compare_with_long_prompt(session, device, result);
   }

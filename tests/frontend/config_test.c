@@ -175,16 +175,28 @@ static void only_f32_runs(void **state) {
 
 static void images_are_checked(void **state) {
   (void)state;
-  static const char *const rows[][2] = {
-      {"-D images=1 -D seq=255", "includes the 256 tokens"},
-      {"-D images=1 -D image_size=10", "in multiples of 4"},
-      {"-D images=-1", "at least 0"},
-      {"-D images=1 -D image_size=4 --run --generate 2", "does not run the steps"}};
+  static const char *const rows[][2] = {{"-D images=1 -D seq=255", "includes the 256 tokens"},
+                                        {"-D images=1 -D image_size=10", "in multiples of 4"},
+                                        {"-D images=-1", "at least 0"},
+                                        {"-D past_images=1", "past must include"}};
   for (int i = 0; i < COUNT_OF(rows); i++) {
     Outcome outcome = run_netc(NULL, "'%s' %s", write_config(SEEING), rows[i][0]);
     assert_int_equal(outcome.status, 1);
     assert_contains(outcome.messages, rows[i][1]);
   }
+}
+
+// An image of 3 × 2 tokens takes 3 positions, so after 10 tokens the next has position 7.
+static void steps_know_of_the_images_before_them(void **state) {
+  (void)state;
+  const char *model = write_config(SEEING), *image = "-D image_size=12,8";
+  assert_contains(
+      run_netc_ok(NULL, "--emit ir '%s' %s -D seq=1 -D past=10 -D past_images=1", model, image)
+          .output,
+      "offset=7");
+  Outcome outcome =
+      run_netc_ok(NULL, "--run '%s' %s -D seq=10 -D images=1 --generate 3", model, image);
+  assert_string_equal(report_text(outcome.report, "results/0/shape"), "[1, 3]");
 }
 
 static const char own_family[] = "param width = ((width=3) + config()).width\n"
@@ -210,6 +222,7 @@ static void users_add_families(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(steps_know_of_the_images_before_them),
       cmocka_unit_test(defines_override_a_config),
       cmocka_unit_test(images_are_checked),
       cmocka_unit_test(only_f32_runs),

@@ -21,8 +21,8 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from families import BATCH, SEQ, build, call, defines, describe, perturb
-from family_cases import CASES, Keys
+from families import BATCH, SEQ, build, call, defines, describe, image_prompt, perturb
+from family_cases import CASES, IMAGE_TOKEN, Keys
 
 PROMPT = "The three laws of thermodynamics, in plain words, are"
 NEW_TOKENS = 32
@@ -37,7 +37,7 @@ def netc_tokens(netc: str, scratch: Path, arguments: list[object], ids: Any) -> 
     return torch.from_numpy(np.load(scratch / "new.npy"))
 
 
-def greedy_tokens(model: Any, ids: Any) -> Any:
+def greedy_tokens(model: Any, ids: Any, **images: Any) -> Any:
     model = copy.deepcopy(model)  # Some rotary scalings remember the longest sequence.
     model.generation_config.eos_token_id = None
     if model.config.model_type == "phi3":  # Its `generate` reads everything again when the frequencies change.
@@ -46,7 +46,9 @@ def greedy_tokens(model: Any, ids: Any) -> Any:
             output = model(chosen[-1], cache=cache, use_cache=True)
             chosen, cache = [*chosen, output.logits[:, -1:].argmax(-1)], output.cache
         return torch.cat(chosen[1:], 1)
-    all_ids = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=NEW_TOKENS, do_sample=False)
+    all_ids = model.generate(
+        ids, attention_mask=torch.ones_like(ids), max_new_tokens=NEW_TOKENS, do_sample=False, **images
+    )
     return all_ids[:, ids.shape[1] :]
 
 
@@ -59,14 +61,25 @@ def check_counts(netc: str, arguments: list[object], seq: int) -> None:
     assert got == want | {"tokens": NEW_TOKENS}, f"{got} against {want}"
 
 
+def check_images(netc: str, scratch: Path, model: Any) -> None:
+    settings, places, shape, arguments = image_prompt(netc, scratch / "config.json", model, BATCH)
+    ids, pixels = torch.randint(3, 40, (BATCH, SEQ)).masked_fill(places, IMAGE_TOKEN), torch.rand(shape)
+    np.save(scratch / "pixels.npy", pixels.numpy())
+    got = netc_tokens(netc, scratch, [scratch, *settings, "--input", f"pixel_values={scratch / 'pixels.npy'}"], ids)
+    want = greedy_tokens(model, ids, pixel_values=pixels, **arguments)
+    assert torch.equal(got, want), f"after images, {got.tolist()} against {want.tolist()}"
+
+
 def check_family(netc: str, scratch: Path, keys: Keys, seq: int) -> str:
     if keys["model_type"] == "gpt2":
         keys = keys | dict.fromkeys(keys.keys() & {"n_positions", "max_position_embeddings"}, SEQ + NEW_TOKENS)
+    text = keys.get("text_config", keys)
+    if "vocab_size_per_layer_input" in text:  # Any token may be chosen.
+        text["vocab_size_per_layer_input"] = text["vocab_size"]
     model = build(keys)
     perturb(model)
     model.save_pretrained(scratch)
     known = call(netc, "--cost", scratch)["settings"]
-    text = keys.get("text_config", keys)
     both_ways = text.get("is_causal") is False or text.get("use_bidirectional_attention") in (True, "all")
     if "past" not in known or not known.get("lm_head") or both_ways:
         return "does not generate"
@@ -77,6 +90,8 @@ def check_family(netc: str, scratch: Path, keys: Keys, seq: int) -> str:
         assert torch.equal(got, want), f"{got.tolist()} against {want.tolist()}"
         check_counts(netc, [scratch, *extra], seq)
         call(netc, "--validate", scratch, *extra, *defines(seq=SEQ), "--generate", NEW_TOKENS, "--runs", 1)
+    if "images" in known:
+        check_images(netc, scratch, model)
     return f"the same tokens, {len(want.unique())} distinct"
 
 
