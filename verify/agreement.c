@@ -112,7 +112,10 @@ static void judge_output(Walk *walk, int output, const Enclosure *enclosure) {
 static void judge_group(Walk *walk, const Value *value, Witness *witness, Tensor elements,
                         Cut cut) {
   Enclosure enclosure = bounds_of(walk->bounds, value);
-  add_verdict(walk, &walk->agreement->groups[witness->group->id], judge(&enclosure, elements, cut));
+  Verdict verdict = judge(&enclosure, elements, cut);
+  // Scores that a mask hides whole are no fault. An output must still have finite elements.
+  add_verdict(walk, &walk->agreement->groups[witness->group->id],
+              verdict.all_infinite ? (Verdict){0} : verdict);
   walk->judged[witness->group->id] = true;
   bounds_adopt(walk->bounds, value, elements, cut);
 }

@@ -21,7 +21,7 @@ typedef struct {
   bool between_models;
   double typical; // A size that neither a huge row nor a mask moves far.
   double largest, error, allowed;
-  int64_t finite, narrow, wide;
+  int64_t finite, infinite, narrow, wide;
   int64_t tied, unbounded;      // Of the unexplained elements.
   Verdict outside, unexplained; // The first of each.
 } Judge;
@@ -100,6 +100,7 @@ static void judge_element(Judge *j, int64_t place, int64_t index) {
     note(&j->outside, DIFFERS, place, actual, centre, bound);
   }
   j->finite += isfinite(centre);
+  j->infinite += isinf(centre) != 0;
   j->largest = isfinite(centre) && fabs(centre) > j->largest ? fabs(centre) : j->largest;
   j->error = error > j->error && (isfinite(error) || !inside) ? error : j->error;
   j->allowed = bound > j->allowed && isfinite(bound) ? bound : j->allowed;
@@ -141,7 +142,8 @@ static Verdict judge_all(Judge j, Cut cut) {
   }
   Verdict verdict = j.outside;
   if (verdict.finding == AGREES && count > 0 && j.finite == 0) {
-    verdict = (Verdict){.finding = CANNOT_TELL, .nothing_is_finite = true};
+    verdict = (Verdict){
+        .finding = CANNOT_TELL, .nothing_is_finite = true, .all_infinite = j.infinite == count};
   } else if (verdict.finding == AGREES && !excuses_wide_bounds(&j, count)) {
     verdict = j.unexplained;
   }

@@ -16,7 +16,7 @@ typedef struct {
   // reference's largest finite magnitude, or of 1 if that is 0.
   double error, allowed;
   // Unless it agrees:
-  bool nothing_is_finite;
+  bool nothing_is_finite, all_infinite;
   int64_t element; // The first that is at fault, in the row-major order of the reference's tensor.
   DType dtype;
   double actual, expected, bound;

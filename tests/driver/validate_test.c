@@ -143,6 +143,8 @@ static const Judged judged[] = {
     {"a gradient that vanishes", "x: f32[2, 200, 8]", "gru(x, 16)[:, -1]", "--backward", NULL},
     {"wide bounds under a mask", "x: f32[8, 64]", "where(x > -0.5, (x + 1e8) - 1e8, -1e30)", "",
      "lost in rounding"},
+    {"scores that are all hidden", "x: f32[8, 64]",
+     "maximum(amax(where(x > 2, x, -inf), 0), x @ weight([64, 64]))", "", NULL},
     {"only NaNs", "x: f32[8]", "sqrt(-1 - abs(x))", "", "no finite element"},
 };
 
