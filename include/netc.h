@@ -32,7 +32,8 @@ typedef enum {
   NETC_OK = 0,
   NETC_BAD_INPUT = 1, /* The model or a file is at fault, or memory ran out. */
   NETC_BAD_USAGE = 2,
-  NETC_CHECK_FAILED = 3 /* A validation, a budget or a comparison. */
+  NETC_CHECK_FAILED = 3, /* A validation, a budget or a comparison. */
+  NETC_INTERRUPTED = 130 /* By netc_interrupt. */
 } NetcStatus;
 
 const char *netc_version(void);
@@ -43,6 +44,10 @@ void netc_free(Netc *netc);
 
 /* The errors and notes of the last call, as the command prints them. Never null. */
 const char *netc_messages(const Netc *netc);
+
+/* Asks the call that is under way, if there is one, to return NETC_INTERRUPTED. It first completes
+ * the kernel that it is in. Another thread or a signal handler may call this. */
+void netc_interrupt(Netc *netc);
 
 /* Settings */
 
@@ -77,6 +82,9 @@ NetcStatus netc_load_text(Netc *netc, const char *source);
 NetcStatus netc_figure(Netc *netc, const char *path, double *value);
 /* The whole report, for netc_text: "table", "yaml", "json", "csv", "markdown" or "html". */
 NetcStatus netc_report(Netc *netc, const char *format);
+/* Replaces the handle's model by the report of another handle's last call, a netc_command. Those
+ * two functions then read it, so that one timing can be had in several formats. */
+NetcStatus netc_copy_report(Netc *netc, const Netc *from);
 
 /* Running */
 
@@ -95,6 +103,8 @@ typedef struct {
  * loaded under --generate N, the input is the prompt and the output is i64[batch, N]: the new ids.
  */
 NetcStatus netc_compile(Netc *netc);
+/* The same with some of those options as arguments, which leave the handle's own as they are. */
+NetcStatus netc_compile_with(Netc *netc, int count, const char *const *arguments);
 /* Null past the last one, and before netc_compile. Inputs start as zeros: write to their data. */
 const NetcTensor *netc_input(const Netc *netc, int index);
 const NetcTensor *netc_output(const Netc *netc, int index);

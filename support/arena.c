@@ -4,6 +4,7 @@
 
 #include <setjmp.h>
 #include <stdalign.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -50,6 +51,7 @@ struct Arena {
 
   Arena *root, *parent, *youngest_child, *older, *younger;
   jmp_buf *guard;
+  atomic_bool interrupted;
   int64_t allocations_left;
 
   Deferred first_deferred;
@@ -134,6 +136,7 @@ static Block *map_block(size_t bytes) {
 }
 
 static char *add_block(Arena *arena, size_t bytes) {
+  arena_stop_if_interrupted(arena);
   bytes += sizeof(Block);
   Block *block =
       bytes < MAPPED_BLOCK_BYTES || BLOCK_PER_ALLOCATION ? calloc(1, bytes) : map_block(bytes);
@@ -226,6 +229,20 @@ void arena_out_of_memory(Arena *arena) {
     abort(); // Every entry point of the library sets a guard.
   }
   longjmp(*arena->root->guard, 1);
+}
+
+void arena_set_interrupted(Arena *arena, bool interrupted) {
+  atomic_store(&arena->root->interrupted, interrupted);
+}
+
+bool arena_is_interrupted(const Arena *arena) {
+  return atomic_load_explicit(&arena->root->interrupted, memory_order_relaxed);
+}
+
+void arena_stop_if_interrupted(Arena *arena) {
+  if (arena_is_interrupted(arena) && arena->root->guard) {
+    longjmp(*arena->root->guard, 1);
+  }
 }
 
 size_t arena_bytes_taken(const Arena *arena) {

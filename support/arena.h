@@ -37,10 +37,17 @@ const void *arena_find(const Arena *arena, void (*release)(void *),
                        bool (*matches)(const void *resource, const void *context),
                        const void *context);
 
-// Runs `work`. False if memory ran out in this arena or a relative of it.
+// Runs `work`. False if memory ran out in this arena or a relative of it, or on an interrupt.
 bool arena_guard(Arena *arena, void (*work)(void *), void *context);
 // For a library's allocation that failed.
 _Noreturn void arena_out_of_memory(Arena *arena);
+
+// An interrupt leaves guarded work as running out of memory does, when an arena next grows. Any
+// thread may set it or ask for it.
+void arena_set_interrupted(Arena *arena, bool interrupted);
+bool arena_is_interrupted(const Arena *arena);
+// For a long loop that allocates nothing.
+void arena_stop_if_interrupted(Arena *arena);
 
 // What has been allocated in it and its descendants, and not freed.
 size_t arena_bytes_taken(const Arena *arena);

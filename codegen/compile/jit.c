@@ -20,6 +20,7 @@ typedef struct {
   Batch *batches;
   int count;
   atomic_int next;
+  const Arena *owner; // Its interrupt ends the work.
 } Queue;
 
 static void compile_batch(void *context) {
@@ -38,7 +39,8 @@ static void compile_batch(void *context) {
 
 static void *compile_batches(void *context) {
   Queue *queue = context;
-  for (int i; (i = atomic_fetch_add(&queue->next, 1)) < queue->count;) {
+  for (int i; !arena_is_interrupted(queue->owner) &&
+              (i = atomic_fetch_add(&queue->next, 1)) < queue->count;) {
     Batch *batch = &queue->batches[i];
     batch->diags.arena = arena_new();
     if (batch->diags.arena) {
@@ -65,6 +67,7 @@ static Queue *compile_all(Arena *arena, const CodeRequest *request) {
   Queue *queue = NEW(arena, Queue);
   queue->batches = NEW_ARRAY(arena, Batch, count);
   queue->count = count;
+  queue->owner = arena;
   for (int i = 0; i < count; i++) {
     queue->batches[i] = (Batch){.request = request, .first = i, .stride = count};
   }
@@ -80,6 +83,7 @@ static Queue *compile_all(Arena *arena, const CodeRequest *request) {
   for (int i = 0; i < started; i++) {
     pthread_join(helpers[i], NULL);
   }
+  arena_stop_if_interrupted(arena);
   return queue;
 }
 

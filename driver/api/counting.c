@@ -76,6 +76,34 @@ NetcStatus netc_load_text(Netc *netc, const char *source) {
   return api_call(netc, load, &(ModelChoice){.source = source});
 }
 
+static Status copy_report(Netc *netc, Session *session, void *context) {
+  const Session *command = &((const Netc *)context)->session;
+  if (netc->is_training) {
+    return fail_usage(session, "a hook cannot replace the model");
+  }
+  if (!command->report || command->report->count == 0) {
+    return fail_usage(session, "the last call made no report");
+  }
+  Loaded *loaded = &netc->loaded;
+  arena_free(loaded->session.arena);
+  *loaded = (Loaded){0};
+  Arena *arena = loaded->session.arena = arena_child(netc->arena);
+  session_begin(netc, arena, &loaded->session);
+  for (const Tree *entry = tree_first(command->report); entry; entry = entry->next) {
+    tree_add_copy(loaded->session.report, entry->key, entry);
+  }
+  loaded->is_only_a_report = true;
+  return STATUS_OK;
+}
+
+NetcStatus netc_copy_report(Netc *netc, const Netc *from) {
+  return api_call(netc, copy_report, (void *)from);
+}
+
+static bool require_report(const Netc *netc, Session *session) {
+  return netc->loaded.is_only_a_report || require_model(netc, session);
+}
+
 static const Tree *child_at(const Tree *parent, const char *step) {
   if (parent->kind == TREE_MAP) {
     return tree_get(parent, step);
@@ -106,7 +134,7 @@ typedef struct {
 
 static Status find_figure(Netc *netc, Session *session, void *context) {
   const FigureQuery *query = context;
-  if (!require_model(netc, session)) {
+  if (!require_report(netc, session)) {
     return STATUS_BAD_USAGE;
   }
   const Tree *figure = report_follow(session->arena, netc->loaded.session.report, query->path);
@@ -128,7 +156,7 @@ NetcStatus netc_figure(Netc *netc, const char *path, double *value) {
 }
 
 static Status write_report(Netc *netc, Session *session, void *context) {
-  if (!require_model(netc, session) ||
+  if (!require_report(netc, session) ||
       !options_set(&session->options, session->arena, "--format", context, session->diags)) {
     return STATUS_BAD_USAGE;
   }

@@ -49,7 +49,7 @@ typedef struct {
   ApiWork *work;
   void *context;
   Session session;
-  Status status;
+  NetcStatus status;
   const char *messages;
 } ApiCall;
 
@@ -58,7 +58,7 @@ static void perform(void *context) {
   Netc *netc = call->netc;
   call->session.arena = arena_child(netc->arena);
   session_begin(netc, call->session.arena, &call->session);
-  call->status = call->work(netc, &call->session, call->context);
+  call->status = (NetcStatus)call->work(netc, &call->session, call->context);
   Text messages = text_new(call->session.arena);
   diags_render(call->session.diags, netc->color_messages, &messages);
   call->messages = messages.bytes;
@@ -67,16 +67,26 @@ static void perform(void *context) {
 NetcStatus api_call(Netc *netc, ApiWork *work, void *context) {
   ApiCall call = {.netc = netc, .work = work, .context = context};
   locale_t callers_locale = uselocale(netc->c_locale);
+  if (netc->calls_under_way++ == 0) {
+    arena_set_interrupted(netc->arena, false);
+  }
   if (!arena_guard(netc->arena, perform, &call)) {
     arena_free(call.session.arena);
-    call = (ApiCall){.status = STATUS_BAD_INPUT, .messages = "netc: error: out of memory\n"};
+    call = arena_is_interrupted(netc->arena)
+               ? (ApiCall){.status = NETC_INTERRUPTED, .messages = "netc: error: interrupted\n"}
+               : (ApiCall){.status = NETC_BAD_INPUT, .messages = "netc: error: out of memory\n"};
   }
+  netc->calls_under_way--;
   uselocale(callers_locale);
   // Only now, since the arguments may have pointed into the last call's results.
   arena_free(netc->session.arena);
   netc->session = call.session;
   netc->messages = call.messages;
-  return (NetcStatus)call.status;
+  return call.status;
+}
+
+void netc_interrupt(Netc *netc) {
+  arena_set_interrupted(netc->arena, true);
 }
 
 const char *netc_messages(const Netc *netc) {
@@ -121,11 +131,6 @@ void netc_set_progress(Netc *netc, void (*progress)(void *context, double done, 
   netc->progress = progress;
   netc->progress_context = context;
 }
-
-typedef struct {
-  int count;
-  const char *const *words;
-} CommandLine;
 
 static Status run_command(Netc *netc, Session *session, void *context) {
   (void)netc;

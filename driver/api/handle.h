@@ -12,7 +12,8 @@
 typedef struct {
   Session session;
   const Graph *model;
-  const Graph *graph; // With the backward pass, if the options ask for one.
+  const Graph *graph;    // With the backward pass, if the options ask for one.
+  bool is_only_a_report; // From netc_copy_report.
   Arena *compiled_arena;
   struct Compiled *compiled; // Null until netc_compile.
 
@@ -38,6 +39,7 @@ struct Netc {
 
   Session session; // Of the last call.
   const char *messages;
+  int calls_under_way; // A callback may make one within another.
 
   Loaded loaded;
   bool is_training; // A hook's callback may be the caller.
@@ -45,6 +47,11 @@ struct Netc {
 
 // A session with the handle's settings.
 void session_begin(const Netc *netc, Arena *arena, Session *session);
+
+typedef struct {
+  int count;
+  const char *const *words;
+} CommandLine;
 
 typedef Status ApiWork(Netc *netc, Session *session, void *context);
 

@@ -112,8 +112,28 @@ static Compiled *compile_model(Arena *arena, Loaded *loaded, Session *session) {
   return compiled;
 }
 
+// The options go in `arena`, since the compiled model may refer to them.
+static bool add_options(Session *session, Arena *arena, const CommandLine *line) {
+  Options *options = &session->options;
+  const Options before = *options;
+  if (!options_parse(options, arena, line->count, line->words, session->diags)) {
+    return false;
+  }
+  const char *stray = options->mode != before.mode ? options->mode->name
+                      : options->models.count > before.models.count
+                          ? options->models.items[before.models.count]
+                          : NULL;
+  for (int i = before.given.count; i < options->given.count; i++) {
+    const Option *option = options->given.items[i];
+    if (!(option->traits & COMPILES) && !string_equal(option->name, "--threads")) {
+      stray = option->name;
+    }
+  }
+  return !stray ||
+         diag_fail(session->diags, NOWHERE, "%s has no effect on compiling a loaded model", stray);
+}
+
 static Status compile(Netc *netc, Session *session, void *context) {
-  (void)context;
   if (!require_model(netc, session)) {
     return STATUS_BAD_USAGE;
   }
@@ -122,12 +142,19 @@ static Status compile(Netc *netc, Session *session, void *context) {
   loaded->compiled = NULL;
   loaded->compiled_arena = NULL;
   loaded->compiled_arena = arena_child(loaded->session.arena);
+  if (!add_options(session, loaded->compiled_arena, context)) {
+    return STATUS_BAD_USAGE;
+  }
   loaded->compiled = compile_model(loaded->compiled_arena, loaded, session);
   return loaded->compiled ? STATUS_OK : STATUS_BAD_INPUT;
 }
 
 NetcStatus netc_compile(Netc *netc) {
-  return api_call(netc, compile, NULL);
+  return netc_compile_with(netc, 0, NULL);
+}
+
+NetcStatus netc_compile_with(Netc *netc, int count, const char *const *arguments) {
+  return api_call(netc, compile, &(CommandLine){count, arguments});
 }
 
 const NetcTensor *netc_input(const Netc *netc, int index) {

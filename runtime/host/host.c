@@ -75,10 +75,10 @@ static void collect_frames(const HostModule *module, const Launch *launch, Compl
 
 static bool launch(Module *loaded, const Launch *launches, int count, Completion *completion,
                    Diags *diags) {
-  (void)diags;
   const HostModule *module = loaded;
   double start = clock_seconds();
   for (int i = 0; i < count && !completion->faulted; i++) {
+    arena_stop_if_interrupted(diags->arena);
     const Kernel *kernel = launches[i].kernel;
     Job job = {module->functions[kernel->id], launches[i].arguments, kernel->task_count,
                launches[i].alone};

@@ -53,6 +53,47 @@ static void a_compiled_model_runs_on_the_callers_data(void **state) {
   netc_free(netc);
 }
 
+static void a_commands_report_outlives_its_handle(void **state) {
+  (void)state;
+  Netc *netc = netc_new(), *copy = netc_new();
+  assert_int_equal(netc_copy_report(copy, netc), NETC_BAD_USAGE);
+  assert_ok(netc_command(netc, 1, (const char *[]){"resnet18"}));
+  assert_ok(netc_copy_report(copy, netc));
+  netc_free(netc);
+  assert_ok(netc_figure(copy, "total/params", NULL));
+  assert_string_equal(netc_text(copy, NULL), "11689512");
+  assert_ok(netc_report(copy, "csv"));
+  assert_int_equal(netc_compile(copy), NETC_BAD_USAGE);
+  netc_free(copy);
+}
+
+static void options_for_one_compilation_do_not_last(void **state) {
+  (void)state;
+  Netc *netc = netc_new();
+  assert_ok(netc_load_text(netc, "net m(x: f32[1, 2]) { return linear(x, 2) }"));
+  assert_int_equal(netc_compile_with(netc, 1, (const char *[]){"--backward"}), NETC_BAD_USAGE);
+  assert_int_equal(netc_compile_with(netc, 1, (const char *[]){"--weights=absent"}),
+                   NETC_BAD_INPUT);
+  assert_ok(netc_compile(netc));
+  netc_free(netc);
+}
+
+static void interrupt(void *netc, double done, const char *label) {
+  (void)done, (void)label;
+  netc_interrupt(netc);
+}
+
+static void an_interrupt_ends_one_call(void **state) {
+  (void)state;
+  Netc *netc = netc_new();
+  netc_set_progress(netc, interrupt, netc);
+  assert_int_equal(netc_command(netc, 2, (const char *[]){"--validate", "resnet18"}),
+                   NETC_INTERRUPTED);
+  assert_contains(netc_messages(netc), "interrupted");
+  assert_ok(netc_load(netc, "resnet18"));
+  netc_free(netc);
+}
+
 static int stop_after_three_steps(void *netc, const NetcTrainingState *state) {
   int64_t count;
   double seconds;
@@ -209,6 +250,9 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(figures_are_exact_and_follow_params),
       cmocka_unit_test(a_compiled_model_runs_on_the_callers_data),
+      cmocka_unit_test(a_commands_report_outlives_its_handle),
+      cmocka_unit_test(options_for_one_compilation_do_not_last),
+      cmocka_unit_test(an_interrupt_ends_one_call),
       cmocka_unit_test(hooks_see_and_end_training),
       cmocka_unit_test(a_run_takes_the_trained_weights),
       cmocka_unit_test(failed_training_keeps_the_report_and_saves_nothing),
