@@ -6,7 +6,7 @@ DATADIR := $(PREFIX)/share
 MANUAL_TOOL := $(BUILD)/tools/manual
 DIST_NAME := netc-$(VERSION)
 
-.PHONY: install uninstall dist deb manual docs
+.PHONY: install uninstall dist deb manual docs wheel-files
 
 $(MANUAL_TOOL): $(BUILD)/obj/tools/manual/manual.o $(ARCHIVE)
 	@mkdir -p $(@D)
@@ -59,3 +59,26 @@ dist:
 
 deb: all manual
 	packaging/build-deb $(VERSION) $(BUILD)
+
+# What packaging/wheel_hook.py puts in a wheel. These files need only the C library, and the plug-in
+# LLVM, so they hold copies of the other libraries, and come with their licences.
+WHEEL := $(BUILD)/wheel
+SYSTEM_LIBS := -lm -ldl -pthread
+# Where a system has no archive of a library, the wheel needs the shared one. YAJL's ends in _s.
+archive_of = $(firstword $(filter /%,$(foreach name,$(1:-l%=lib%.a) $(1:-l%=lib%_s.a), \
+               $(shell $(CC) -print-file-name=$(name)))) $(1))
+WHEEL_LIBS = $(foreach library,$(filter-out $(SYSTEM_LIBS),$(LDLIBS)),$(call archive_of,$(library))) \
+             $(SYSTEM_LIBS)
+COPIED_PACKAGES := libyaml-dev libyajl-dev zlib1g-dev libnanopb-dev libutf8proc-dev libminizip-dev
+
+wheel-files: $(call objects_of,$(COMMAND_SOURCES)) $(ARCHIVE) $(if $(LLVM_CONFIG),$(PLUGIN))
+	@rm -rf $(WHEEL)
+	@mkdir -p $(WHEEL)/bin $(WHEEL)/lib $(WHEEL)/licenses
+	@$(LINK) -s $(filter-out $(PLUGIN),$^) $(WHEEL_LIBS) -o $(WHEEL)/bin/netc
+	@$(LINK) -s -shared -Wl,--version-script=driver/libnetc.map,--no-undefined \
+	  -Wl,--whole-archive $(ARCHIVE) -Wl,--no-whole-archive $(WHEEL_LIBS) -o $(WHEEL)/lib/libnetc.so
+	$(if $(LLVM_CONFIG),@install -D -s -t $(WHEEL)/lib/netc $(PLUGIN))
+	@for package in $(COPIED_PACKAGES); do \
+	  notice=/usr/share/doc/$$package/copyright; \
+	  [ ! -f $$notice ] || cp $$notice $(WHEEL)/licenses/$${package%-dev}; \
+	done

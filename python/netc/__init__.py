@@ -1,5 +1,13 @@
-"""netc tells you what a neural network costs, and proves it."""
+"""netc tells you what a neural network costs, and proves it.
 
-from netc._library import CheckFailed, Error, NetcWarning, UsageError
+report = netc.cost(module, x)            # a PyTorch module, and the arguments of its forward
+model = netc.load("resnet50", batch=8)   # or any model that the command takes
+model.cost(device="h100"), model.time(), model.validate(), model.run(x)
+"""
 
-__all__ = ["CheckFailed", "Error", "NetcWarning", "UsageError"]
+from netc._library import CheckFailed, Error, NetcWarning, UsageError, library
+from netc.model import Model, cost, load, trace
+from netc.report import Figures, Report
+
+__all__ = ["CheckFailed", "Error", "Figures", "Model", "NetcWarning", "Report", "UsageError", "cost", "load", "trace"]
+__version__: str = library().netc_version().decode()

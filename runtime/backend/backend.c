@@ -50,7 +50,8 @@ const Backend *backend_load(Arena *arena, Diags *diags) {
     diag_hint(diag_error(diags, NOWHERE,
                          "running a model needs the code generator, lib/netc/%s, which is missing",
                          PLUGIN),
-              "install LLVM ('sudo apt install llvm-19-dev'), then build and install netc again");
+              "install LLVM ('sudo apt install llvm-19-dev'), then build and install netc again "
+              "(with pip, add --force-reinstall --no-cache-dir)");
     return NULL;
   }
   // It is never closed, because LLVM does not survive being unloaded.

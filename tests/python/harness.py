@@ -11,6 +11,7 @@ import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+COMMAND = Path(os.environ.get("NETC", ROOT / "build/bin/netc"))
 
 
 def skip(reason):
@@ -45,8 +46,7 @@ def main():
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 if not os.environ.get("NETC_INSTALLED"):
-    command = Path(os.environ.get("NETC", ROOT / "build/bin/netc"))
-    library = command.parents[1] / "lib/libnetc.so"
+    library = COMMAND.parents[1] / "lib/libnetc.so"
     if b"__asan_init" in library.read_bytes():
         skip("Python cannot load a library that was built with AddressSanitizer")
     os.environ["NETC_LIBRARY"] = str(library)
