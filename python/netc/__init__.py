@@ -11,3 +11,6 @@ from netc.report import Figures, Report
 
 __all__ = ["CheckFailed", "Error", "Figures", "Model", "NetcWarning", "Report", "UsageError", "cost", "load", "trace"]
 __version__: str = library().netc_version().decode()
+
+# Tracebacks then show the names that users know.
+Error.__module__ = UsageError.__module__ = CheckFailed.__module__ = NetcWarning.__module__ = __name__
