@@ -6,10 +6,11 @@ model.cost(device="h100"), model.time(), model.validate(), model.run(x)
 """
 
 from netc._library import CheckFailed, Error, NetcWarning, UsageError, library
+from netc.capture import set_cost
 from netc.model import Model, cost, load, trace
 from netc.report import Figures, Report
 
-__all__ = ["CheckFailed", "Error", "Figures", "Model", "NetcWarning", "Report", "UsageError", "cost", "load", "trace"]
+__all__ = ["CheckFailed", "Error", "Figures", "Model", "NetcWarning", "Report", "UsageError", "cost", "load", "set_cost", "trace"]
 __version__: str = library().netc_version().decode()
 
 # Tracebacks then show the names that users know.

@@ -5,17 +5,14 @@ from __future__ import annotations
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from netc._compiled import Compiled
 from netc._library import CheckFailed, Handle, UsageError, c_strings, library
 from netc._options import pairs_of, words_of
 from netc.report import Report
-
-if TYPE_CHECKING:
-    import torch
 
 # What `load` takes for options. Its other keywords are the model's settings.
 READING_OPTIONS = ("net", "shape", "allow_unknown", "data_dir", "limit", "import_dirs", "settings")
@@ -164,7 +161,7 @@ def load(model: str | os.PathLike[str], /, **settings: object) -> Model:
     return loaded
 
 
-def trace(module: torch.nn.Module, /, *args: Any, allow_unknown: bool = False, **kwargs: Any) -> Model:
+def trace(module: Callable[..., Any], /, *args: Any, allow_unknown: bool = False, **kwargs: Any) -> Model:
     """Records the ops that `module(*args, **kwargs)` runs.
 
     An op without a rule is an error, unless `allow_unknown` lists it under the reports' `uncounted`.
@@ -176,7 +173,7 @@ def trace(module: torch.nn.Module, /, *args: Any, allow_unknown: bool = False, *
     return TracedModel(module, args, kwargs, allow_unknown)
 
 
-def cost(module: torch.nn.Module | str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> Report:
+def cost(module: Callable[..., Any] | str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> Report:
     """`trace(module, *args, **kwargs).cost()`, or for a name or a path, `load(module, **kwargs).cost()`."""
     if not isinstance(module, str | os.PathLike):
         return trace(module, *args, **kwargs).cost()
