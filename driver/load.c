@@ -119,6 +119,10 @@ static const char *find_folder(Session *session, const char *name) {
 }
 
 bool session_open(Session *session, const char *name, ModelFile *file) {
+  if (session->described && string_equal(name, session->described->name)) {
+    *file = *session->described;
+    return true;
+  }
   *file = (ModelFile){.name = name};
   struct stat status;
   bool piped = string_equal(name, "-");
@@ -171,6 +175,9 @@ Graph *model_file_load(const ModelFile *file, const ModelRequest *request) {
   if (!file->reader) {
     return load_from_zoo(request, file->name);
   }
+  ModelRequest supplied = *request;
+  supplied.supply = file->supply;
+  request = file->supply.fetch ? COPY_ARRAY(request->arena, ModelRequest, &supplied, 1) : request;
   return file->source ? file->reader->load_text(request, file->source)
                       : file->reader->load_binary(request, file->name, file->bytes);
 }

@@ -19,6 +19,15 @@ typedef struct {
   bool calibration;
 } Usage;
 
+// What a MODEL argument stands for.
+typedef struct {
+  const char *name;
+  const ModelReader *reader; // Null for a model of the zoo.
+  Bytes bytes;               // For a reader of binary files.
+  const Source *source;      // For a reader of text.
+  TensorSupply supply;       // For a described graph.
+} ModelFile;
+
 typedef struct {
   Arena *arena;
   Diags *diags;
@@ -26,6 +35,7 @@ typedef struct {
   bool training;                // Models load with their training behaviour.
   bool color;                   // Of a table on standard output.
   const Source *standard_input; // It can be read only once.
+  const ModelFile *described;   // What its name stands for. Null without netc_load_graph.
 
   const struct Generation *generation; // Under --generate, that of the model loaded last.
 
@@ -53,14 +63,6 @@ extern const Mode modes[]; // The default first. Ends with a nameless one.
 // Runs the options' mode, and writes the files that they ask for. What is meant for standard output
 // is left in `output`.
 Status session_execute(Session *session);
-
-// What a MODEL argument stands for.
-typedef struct {
-  const char *name;
-  const ModelReader *reader; // Null for a model of the zoo.
-  Bytes bytes;               // For a reader of binary files.
-  const Source *source;      // For a reader of text.
-} ModelFile;
 
 // False after an error.
 bool session_open(Session *session, const char *name, ModelFile *file);

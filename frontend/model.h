@@ -21,6 +21,12 @@ typedef struct {
   const char *const *keys_read; // By the caller, so they need no note. It ends with null.
 } Config;
 
+// Copies a tensor's values out of the memory of the program that described a graph, and gives 0.
+typedef struct {
+  int (*fetch)(void *context, const char *name, void *destination, size_t bytes);
+  void *context;
+} TensorSupply;
+
 typedef struct {
   Arena *arena;
   Diags *diags;
@@ -44,6 +50,8 @@ typedef struct {
   // The values that the user gave for an input, if any, for one that decides a shape.
   bool (*input_values)(void *context, const char *name, Tensor *tensor);
   void *input_context;
+
+  TensorSupply supply; // Of a described graph.
 } ModelRequest;
 
 // The value of the last one with that name, or null.
@@ -71,6 +79,9 @@ Graph *folder_load(const ModelRequest *request, const char *folder, Bytes none);
 
 Graph *onnx_load(const ModelRequest *request, const char *path, Bytes bytes);
 
+// The JSON of netc_load_graph.
+Graph *described_load(const ModelRequest *request, const Source *source);
+
 // The parts of a request that only some readers look at, as bits.
 enum {
   READS_NET_TEXT = 1 << 0, // The user's own, with its imports and its choice of nets.
@@ -90,7 +101,7 @@ typedef struct {
   Graph *(*load_text)(const ModelRequest *request, const Source *source);
 } ModelReader;
 
-extern const ModelReader folder_reader;
+extern const ModelReader folder_reader, described_reader;
 
 // Null if the path has no reader's extension.
 const ModelReader *reader_by_name(const char *path);

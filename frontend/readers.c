@@ -22,6 +22,7 @@ static const ModelReader readers[] = {
 };
 
 const ModelReader folder_reader = {.traits = FINDS_FAMILIES, .load_binary = folder_load};
+const ModelReader described_reader = {.traits = MEETS_UNKNOWN_OPS, .load_text = described_load};
 
 const ModelReader *reader_by_name(const char *path) {
   for (int i = 0; i < COUNT_OF(readers); i++) {

@@ -58,7 +58,8 @@ void netc_set_progress(Netc *netc, void (*progress)(void *context, double done, 
 
 /* Whole commands */
 
-/* Does what `netc` does with these arguments, on top of the handle's options. */
+/* Does what `netc` does with these arguments, on top of the handle's options. If they name
+ * one model too few, the handle's model is the last. */
 NetcStatus netc_command(Netc *netc, int count, const char *const *arguments);
 /* What the last call made for standard output. It ends in a zero byte that `length`, which may be
  * null, does not count. Never null. */
@@ -70,6 +71,14 @@ const char *netc_text(const Netc *netc, size_t *length);
 NetcStatus netc_load(Netc *netc, const char *model);
 /* The same for .net source text. */
 NetcStatus netc_load_text(Netc *netc, const char *source);
+
+/* Copies the values of a named tensor, row-major and at its stated type, and returns 0. It may not
+ * use the handle. */
+typedef int NetcFetch(void *context, const char *name, void *destination, size_t bytes);
+/* The same for a graph of netc's ops in JSON, as docs/library.md describes it. `fetch`, which may
+ * be null, is asked for its constants at each load, and for its weights only when they are needed.
+ * It must stay callable while this is the handle's model, which "<graph>" names in a command. */
+NetcStatus netc_load_graph(Netc *netc, const char *json, NetcFetch *fetch, void *context);
 
 /* One entry of the report, by its keys and list positions: "total/macs", "ops/0/name",
  * "by_module/layer1/flops". `value`, which may be null, gets it as a double, or NaN if it is no

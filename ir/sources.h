@@ -40,6 +40,7 @@ typedef struct {
   Weight *weight;      // Of op_weight.
   const void *data;    // Of op_literal: see `value_literal`.
   bool is_number;      // A literal that was a compile-time number, like the 2 in `x * 2`.
+  bool wants_gradient; // Of an input: as if --grad-input named it.
   const Size *formula; // Of such a number, if it is a symbolic size.
 } SourceAttrs;
 

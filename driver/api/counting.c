@@ -38,7 +38,8 @@ static Status load_and_count(Loaded *loaded) {
 }
 
 typedef struct {
-  const char *model, *source; // One of them.
+  const char *model, *source, *graph; // One of them.
+  TensorSupply supply;
 } ModelChoice;
 
 static Status load(Netc *netc, Session *session, void *context) {
@@ -47,22 +48,29 @@ static Status load(Netc *netc, Session *session, void *context) {
     return fail_usage(session, "a hook cannot load a model");
   }
   // The name may belong to the model that is about to go.
-  const char *given =
-      string_format(session->arena, "%s", choice->source ? choice->source : choice->model);
+  const char *text = choice->graph ? choice->graph : choice->source;
+  const char *given = string_format(session->arena, "%s", text ? text : choice->model);
   Loaded *loaded = &netc->loaded;
   arena_free(loaded->session.arena);
   *loaded = (Loaded){0};
   Arena *arena = loaded->session.arena = arena_child(netc->arena);
   session_begin(netc, arena, &loaded->session);
-  if (choice->source) {
-    loaded->session.standard_input =
-        source_decode(arena, session->diags, "<text>", string_bytes(given), ENCODING_GUESSED);
-    if (!loaded->session.standard_input) {
-      return STATUS_BAD_INPUT;
-    }
+  const char *name = choice->graph ? "<graph>"
+                     : text        ? "<text>"
+                                   : string_format(arena, "%s", given);
+  const Source *source =
+      text ? source_decode(arena, session->diags, name, string_bytes(given), ENCODING_GUESSED)
+           : NULL;
+  if (text && !source) {
+    return STATUS_BAD_INPUT;
   }
-  list_push(arena, &loaded->session.options.models,
-            choice->source ? "-" : string_format(arena, "%s", given));
+  if (choice->graph) {
+    ModelFile file = {name, &described_reader, .source = source, .supply = choice->supply};
+    loaded->session.described = COPY_ARRAY(arena, ModelFile, &file, 1);
+  } else {
+    loaded->session.standard_input = source;
+  }
+  list_push(arena, &loaded->session.options.models, choice->source ? "-" : name);
   Status status = load_and_count(loaded);
   forward_messages(loaded->session.diags, session);
   return status;
@@ -74,6 +82,10 @@ NetcStatus netc_load(Netc *netc, const char *model) {
 
 NetcStatus netc_load_text(Netc *netc, const char *source) {
   return api_call(netc, load, &(ModelChoice){.source = source});
+}
+
+NetcStatus netc_load_graph(Netc *netc, const char *json, NetcFetch *fetch, void *context) {
+  return api_call(netc, load, &(ModelChoice){.graph = json, .supply = {fetch, context}});
 }
 
 static const Tree *child_at(const Tree *parent, const char *step) {

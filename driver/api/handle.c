@@ -127,12 +127,23 @@ typedef struct {
   const char *const *words;
 } CommandLine;
 
+// The handle's model is the last of a command that has one too few.
+static void add_loaded_model(const Loaded *loaded, Session *session) {
+  Options *options = &session->options;
+  const Mode *mode = options->mode ? options->mode : &modes[0];
+  if (loaded->graph && options->models.count == mode->fewest_models - 1) {
+    list_push(session->arena, &options->models, loaded->session.options.models.items[0]);
+    session->standard_input = loaded->session.standard_input;
+  }
+  session->described = loaded->session.described;
+}
+
 static Status run_command(Netc *netc, Session *session, void *context) {
-  (void)netc;
   const CommandLine *line = context;
   if (!options_parse(&session->options, session->arena, line->count, line->words, session->diags)) {
     return STATUS_BAD_USAGE;
   }
+  add_loaded_model(&netc->loaded, session);
   return session_execute(session);
 }
 

@@ -58,6 +58,7 @@ static Status open_training(Netc *netc, Session *session) {
   session_begin(netc, trainer->arena, trainer);
   trainer->options.models = loaded->session.options.models;
   trainer->standard_input = loaded->session.standard_input;
+  trainer->described = loaded->session.described;
   Training *training = NULL;
   Status status = log_named_files(trainer) ? training_open(trainer, &training) : STATUS_BAD_USAGE;
   forward_messages(trainer->diags, session);

@@ -36,7 +36,8 @@ Status emit_onnx(Session *session, const Graph *graph) {
   const char *path = options_output_file(options);
   bool to_file = path != NULL;
   if (graph->training) {
-    diag_error(diags, NOWHERE, "--emit onnx writes the forward pass alone, without --backward");
+    diag_error(diags, NOWHERE,
+               "--emit onnx writes the forward pass alone, without --backward or training mode");
     return STATUS_BAD_USAGE;
   }
   const Graph *simple =

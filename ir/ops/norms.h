@@ -22,3 +22,6 @@ Value *ir_along_channels(Builder *b, Value *vector, int rank);
 bool ir_require_per_channel(Builder *b, const Node *node);
 // Checks the `eps` of a node's NormAttrs.
 bool ir_require_epsilon(Builder *b, const Node *node);
+
+// Whether a batch_norm node uses the statistics of its batch.
+bool batch_norm_trains(const Node *node);

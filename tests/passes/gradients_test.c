@@ -95,7 +95,9 @@ static const GradientCase cases[] = {
     {"cross entropy of a map", LINE ", at: i64[2, 5]", "cross_entropy(x, at)", NULL},
     {"reductions", LINE, "sum(x, [0, 2]), mean(x, 1, true), amax(x, -1), amin(x)", NULL},
     {"reshaping", IMAGE,
-     "flatten(x), squeeze(x, 0), unsqueeze(x, 2), reshape(x, [-1, 8]), identity(x)", NULL},
+     "flatten(x), squeeze(x, 0), unsqueeze(x, 2), reshape(x, [-1, 8]), identity(x), "
+     "x + detach(x * 0)",
+     NULL},
     {"reordering", "x: f64[4, 1, 3]",
      "permute(x, [2, 0, 1]), transpose(x, 0, 2), expand(x, [2, 4, 2, 3]), pixel_shuffle(x, 2)",
      NULL},

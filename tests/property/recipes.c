@@ -143,6 +143,6 @@ const Recipe recipes[] = {
     {SPATIAL, 2,
      "pad($x, <0|1|2> + <0|1|2>, {'constant', 0|'constant', 1|'reflect'|'replicate'|"
      "'circular'})"},
-    {ANY_RANK, 1, "{roll($x, {1|-2}, $d)|identity($x)|dropout($x, 0.25)}"},
+    {ANY_RANK, 1, "{roll($x, {1|-2}, $d)|identity($x)|$x + detach($x * 0)|dropout($x, 0.25)}"},
     {0},
 };

@@ -111,7 +111,23 @@ static int summed_axis(const Node *node) {
   return (int)((const ProductAttrs *)node->attrs)->summed_axis;
 }
 
+static bool picks_fit(const Node *node) {
+  int64_t axis = ((const ProductAttrs *)node->attrs)->summed_axis;
+  Shape x = node_input_shape(node, 0);
+  bool fit = node->input_count > 2 && x.rank == 2 && (axis == 0 || axis == 1) &&
+             same_extents(last_operand(node)->type.shape, SHAPE(x.dims[0]));
+  for (int i = 1; fit && i < node->input_count - 1; i++) {
+    Shape matrix = node_input_shape(node, i);
+    fit = matrix.rank == 2 && same_extents(matrix, node_input_shape(node, 1)) &&
+          shape_extent(matrix, (int)axis) == shape_extent(x, 1);
+  }
+  return fit;
+}
+
 static bool product_infer(Builder *b, Node *node) {
+  if (!picks_fit(node)) {
+    return ir_fail(b, "picked_product needs rows, matrices that fit them, and an index for each");
+  }
   Size kept = node_input_shape(node, 1).dims[1 - summed_axis(node)];
   DType dtype;
   return infer_product_dtype(b, node, 2, &dtype) &&

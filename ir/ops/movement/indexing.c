@@ -91,6 +91,10 @@ static bool scatter_infer(Builder *b, Node *node) {
   if (!resolve_lookup(b, node) || !require_index_fits(b, node)) {
     return false;
   }
+  Combine combine = ((const IndexAttrs *)node->attrs)->combine;
+  if (combine == COMBINE_ARGMAX || combine == COMBINE_ARGMIN) {
+    return ir_fail(b, "scatter cannot combine by %s", combine_names[combine]);
+  }
   if (updates.dtype != x.dtype || !same_extents(updates.shape, index)) {
     return ir_fail(b, "scatter needs updates of %s, but got %s",
                    type_text(b->arena, type_of(x.dtype, index)), type_text(b->arena, updates));

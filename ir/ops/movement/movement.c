@@ -37,6 +37,17 @@ const OpDef op_identity = {
     .onnx = "Identity",
 };
 
+static const OpDef op_detach = {
+    .name = "detach",
+    .summary = "`x` itself, through which no gradient flows.",
+    .params = PARAMS(OPERAND(x)),
+    .infer = identity_infer,
+    .decompose = decompose_into_reshape,
+    .gradient = gradient_none,
+    VIEW,
+    .onnx = "Identity",
+};
+
 static bool cast_infer(Builder *b, Node *node) {
   return ir_add_result(b, node, ((const CastAttrs *)node->attrs)->dtype, node_input_shape(node, 0));
 }
@@ -408,6 +419,6 @@ static const OpDef op_pixel_shuffle = {
 
 const OpFamily movement_family = {
     .title = "Reshaping",
-    .ops = OPS(&op_identity, &op_cast, &op_reshape, &op_flatten, &op_squeeze, &op_unsqueeze,
-               &op_expand, &op_permute, &op_transpose, &op_pixel_shuffle),
+    .ops = OPS(&op_identity, &op_detach, &op_cast, &op_reshape, &op_flatten, &op_squeeze,
+               &op_unsqueeze, &op_expand, &op_permute, &op_transpose, &op_pixel_shuffle),
 };

@@ -38,7 +38,7 @@ bool ir_require_per_channel(Builder *b, const Node *node) {
 enum { X, WEIGHT, BIAS, RUNNING_MEAN, RUNNING_VAR };
 enum { Y, BATCH_MEAN, BATCH_VAR };
 
-static bool uses_batch_statistics(const Node *node) {
+bool batch_norm_trains(const Node *node) {
   return node->results.count > 1;
 }
 
@@ -81,13 +81,13 @@ static bool batch_norm_infer(Builder *b, Node *node) {
 // for the mean, and 3 for the variance.
 static Cost batch_norm_cost(Calc *calc, const Node *node) {
   Shape x = node_shape(node);
-  Size applied = size_times(calc, uses_batch_statistics(node) ? 6 : 2, shape_elements(calc, x));
+  Size applied = size_times(calc, batch_norm_trains(node) ? 6 : 2, shape_elements(calc, x));
   return (Cost){.flops = size_add(calc, applied, size_times(calc, 5, x.dims[1]))};
 }
 
 static void batch_norm_traffic(Calc *calc, const Node *node, Traffic *traffic) {
   (void)calc;
-  if (uses_batch_statistics(node)) {
+  if (batch_norm_trains(node)) {
     traffic->read[RUNNING_MEAN] = traffic->read[RUNNING_VAR] = size_of(0);
   }
 }
@@ -111,7 +111,7 @@ static void batch_norm_decompose(Builder *b, const Node *node, Value **results) 
   Value *x = node->inputs[X];
   Value *mean;
   Value *variance;
-  if (uses_batch_statistics(node)) {
+  if (batch_norm_trains(node)) {
     Ints axes = all_but_channels(b, node);
     mean = results[BATCH_MEAN] = ir_mean(b, x, axes, false);
     Value *centred = with_channel(b, SCALAR_SUB, x, mean);
@@ -131,7 +131,7 @@ static void batch_norm_decompose(Builder *b, const Node *node, Value **results) 
 // dx = (dy − mean(dy) − (x − mean) · mean(dy · (x − mean)) / deviation²) · scale.
 static void batch_norm_gradient(Gradients *g, const Node *node) {
   Builder *b = g->builder;
-  bool batch = uses_batch_statistics(node);
+  bool batch = batch_norm_trains(node);
   Value *mean = batch ? node->results.items[BATCH_MEAN] : node->inputs[RUNNING_MEAN];
   Value *variance = batch ? node->results.items[BATCH_VAR] : node->inputs[RUNNING_VAR];
   Value *x = node->inputs[X];
@@ -167,7 +167,7 @@ static void move_towards(Builder *b, Value *running, Value *latest, double momen
 }
 
 static void batch_norm_update(Builder *b, const Node *node) {
-  if (!uses_batch_statistics(node)) {
+  if (!batch_norm_trains(node)) {
     return;
   }
   double momentum = ((const NormAttrs *)node->attrs)->momentum;

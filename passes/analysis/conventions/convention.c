@@ -27,9 +27,8 @@ typedef struct {
 } Counting;
 
 static Counting start_counting(const Convention *convention, Calc *calc, const Graph *model) {
-  Counting counting = {
-      .row = {.calc = calc, .per_mac = convention->per_mac, .training = model->training},
-      .tallies = NEW_ARRAY(calc->arena, Tally, model->nodes.count)};
+  Counting counting = {.row = {.calc = calc, .per_mac = convention->per_mac},
+                       .tallies = NEW_ARRAY(calc->arena, Tally, model->nodes.count)};
   for (const Rule *rule = convention->rulebook->rules; rule->ops; rule++) {
     for (const char *name = rule->ops; *name; name += strspn(name, " ")) {
       size_t length = strcspn(name, " ");

@@ -27,7 +27,9 @@ static Size norm(const Row *row) {
 }
 
 static Size batch_norm(const Row *row) {
-  return row->training ? norm(row) : times(row, has_operand(row, 1) ? 2 : 1, input_elements(row));
+  return batch_norm_trains(row->node)
+             ? norm(row)
+             : times(row, has_operand(row, 1) ? 2 : 1, input_elements(row));
 }
 
 static Size interpolate(const Row *row) {

@@ -1,6 +1,7 @@
 // What a convention's file is written with: a table of rules, and the words of their formulas.
 #pragma once
 
+#include "ir/ops/norms.h"
 #include "passes/analysis/conventions/convention.h"
 
 // The op that a rule counts, and the tally in which it may leave notes.
@@ -9,7 +10,6 @@ typedef struct {
   const Node *node;
   Tally *tally;
   int per_mac;
-  bool training;
   const bool *needs_gradient; // By operand, in the backward pass.
 } Row;
 

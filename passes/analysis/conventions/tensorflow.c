@@ -228,7 +228,8 @@ static Size norm(const Row *row, int per_element, int per_mean, Size means) {
 }
 
 static Size batch_norm(const Row *row) {
-  return norm(row, row->training ? 6 : 2, has_operand(row, 1) ? 6 : 5, operand_dim(row, 0, 1));
+  return norm(row, batch_norm_trains(row->node) ? 6 : 2, has_operand(row, 1) ? 6 : 5,
+              operand_dim(row, 0, 1));
 }
 
 static Size normalised_rows(const Row *row) {

@@ -1,5 +1,6 @@
-// Decides which parameters learn: those that match a `--trainable` glob, or all if there is none,
-// less those that match a `--freeze` glob. A glob also matches everything inside a module.
+// Decides which parameters learn: those that match a `--trainable` glob, or without one those that
+// the model does not freeze itself, less those that match a `--freeze` glob. A glob also matches
+// everything inside a module.
 #include "passes/transform/gradients/backward.h"
 
 #include "ir/sources.h"
@@ -68,7 +69,7 @@ bool freeze_weights(const Graph *model, const BackwardRequest *request, Diags *d
   for (int i = 0; i < model->weights.count; i++) {
     Weight *weight = value_weight(model->weights.items[i]);
     if (weight->role == ROLE_PARAMETER) {
-      bool chosen = trainable.count == 0 || weight_matches(trainable, weight);
+      bool chosen = trainable.count ? weight_matches(trainable, weight) : !weight->frozen;
       weight->frozen = weight_matches(freeze, weight) || !chosen;
       list_push(model->arena, &names, weight->name);
     }

@@ -75,7 +75,8 @@ static bool choose_sources(Arena *arena, const Graph *model, const BackwardReque
   bool all_inputs = !has_parameters && request->gradient_inputs.count == 0;
   for (int i = 0; i < model->inputs.count; i++) {
     Value *input = model->inputs.items[i];
-    if (named[i] || (all_inputs && dtype_is_float(input->type.dtype))) {
+    bool wanted = all_inputs || ((const SourceAttrs *)input->node->attrs)->wants_gradient;
+    if (named[i] || (wanted && dtype_is_float(input->type.dtype))) {
       list_push(arena, sources, input);
     }
   }
