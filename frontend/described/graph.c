@@ -14,13 +14,13 @@ typedef struct {
   TensorSupply supply;
   const char *name;
   Type type;
-  const Limits *limits;
+  Limits limits;
 } Supplied;
 
 static bool load_supplied(const void *stored, Arena *arena, Diags *diags, Tensor *tensor) {
   const Supplied *supplied = stored;
   Size bytes = type_bytes(&(Calc){.arena = arena}, supplied->type);
-  if (!limit_check(supplied->limits, LIMIT_MEMORY, bytes.value, diags, NOWHERE)) {
+  if (!limit_check(&supplied->limits, LIMIT_MEMORY, bytes.value, diags, NOWHERE)) {
     return false;
   }
   void *data = arena_alloc(arena, 1, (size_t)bytes.value + 1);
@@ -33,7 +33,7 @@ static bool load_supplied(const void *stored, Arena *arena, Diags *diags, Tensor
 
 static Supplied *supplied_as(const GraphReader *reader, const char *name, Type type) {
   const ModelRequest *request = reader->request;
-  Supplied supplied = {request->supply, name, type, request->limits};
+  Supplied supplied = {request->supply, name, type, *request->limits};
   return COPY_ARRAY(request->arena, Supplied, &supplied, 1);
 }
 
