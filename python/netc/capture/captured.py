@@ -128,7 +128,9 @@ def _unknown_ops_error(nodes: Sequence[Node]) -> Error:
         f"{node.place}: netc has no rule for {name}" + (f", which '{node.module}' calls" if node.module else "")
         for name, node in first.items()
     ]
-    lines.append(f'  hint: give it a cost: netc.set_cost("{next(iter(first))}", flops=lambda x, *rest, **options: x.numel())')
+    lines.append(
+        f'  hint: give it a cost: netc.set_cost("{next(iter(first))}", flops=lambda x, *rest, **options: x.numel())'
+    )
     lines.append("  hint: or pass allow_unknown=True, which lists it under `uncounted`")
     return Error("\n".join(lines))
 
@@ -240,7 +242,7 @@ class Captured:
         vars(handle)["captured"] = self  # The library calls back for as long as the handle lives.
         load_graph = library().netc_load_graph
         load_graph.argtypes = [ctypes.c_void_p, ctypes.c_char_p, Fetch, ctypes.c_void_p]
-        handle.check(load_graph(handle.pointer, graph.to_json(self._name, self._outputs), self._fetch, None))
+        handle.check(handle.call(load_graph, graph.to_json(self._name, self._outputs), self._fetch, None))
 
     @property
     def weights_without_values(self) -> list[str]:
@@ -300,7 +302,11 @@ class Captured:
 
 
 def capture(
-    handle: Handle, module: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], allow_unknown: bool = False
+    handle: Handle,
+    module: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    allow_unknown: bool = False,
 ) -> Captured:
     """Records `module(*args, **kwargs)`, and makes it the handle's model."""
     captured = Captured(module, args, kwargs)

@@ -21,7 +21,9 @@ def _like(x: Tensor, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _filled(size: Sequence[int], value: float, **options: Any) -> Tensor:
-    return torch.full(size, value, dtype=options.get("dtype") or torch.get_default_dtype(), device=options.get("device"))
+    return torch.full(
+        size, value, dtype=options.get("dtype") or torch.get_default_dtype(), device=options.get("device")
+    )
 
 
 def _whole(x: Tensor, rounded: Callable[[], Tensor]) -> Tensor:
@@ -114,13 +116,17 @@ for _name, _value in (("zeros", 0), ("ones", 1), ("empty", 0)):
     DECOMPOSITIONS[f"new_{_name}"] = functools.partial(DECOMPOSITIONS["new_full"], value=_value)
 
 # PyTorch's own decompositions may end in its primitives.
-for _name in """abs add atan bitwise_and bitwise_not bitwise_or bitwise_xor ceil cos eq erf exp expm1 floor fmod ge gt le
+for (
+    _name
+) in """abs add atan bitwise_and bitwise_not bitwise_or bitwise_xor ceil cos eq erf exp expm1 floor fmod ge gt le
     log log1p lt maximum minimum mul ne neg pow reciprocal remainder round rsqrt sign sin sqrt sub tanh trunc
     where""".split():
     DECOMPOSITIONS[f"prims::{_name}"] = getattr(torch, _name)
 DECOMPOSITIONS |= {
     "prims::convert_element_type": lambda x, dtype: x.to(dtype),
-    "prims::div": lambda a, b: torch.div(a, b, rounding_mode=None if torch.result_type(a, b).is_floating_point else "trunc"),
+    "prims::div": lambda a, b: torch.div(
+        a, b, rounding_mode=None if torch.result_type(a, b).is_floating_point else "trunc"
+    ),
     "prims::view_of": aten.alias,
     "prims::transpose": torch.permute,
     "prims::sum": lambda x, dims, output_dtype=None: x.sum(dims, dtype=output_dtype) if dims else x,
@@ -259,7 +265,9 @@ def select_scatter(x: Tensor, part: Tensor, dim: int, index: int) -> Tensor:
 
 
 def _spread(index: Tensor, dim: int, source: Tensor) -> Tensor:
-    return index.long().reshape([-1 if axis == dim % source.ndim else 1 for axis in range(source.ndim)]).expand_as(source)
+    return (
+        index.long().reshape([-1 if axis == dim % source.ndim else 1 for axis in range(source.ndim)]).expand_as(source)
+    )
 
 
 @decomposition("index_copy")
@@ -289,7 +297,9 @@ class _Indexed:
         self.order = others[: self.axis] + axes + others[self.axis :]
         self.moved = x.permute(self.order)
         self.merged = self.moved.flatten(self.axis, self.axis + len(axes) - 1)
-        wrapped = [(torch.where(index < 0, index + x.shape[axis], index), x.shape[axis]) for axis, index in given.items()]
+        wrapped = [
+            (torch.where(index < 0, index + x.shape[axis], index), x.shape[axis]) for axis, index in given.items()
+        ]
         positions = wrapped[0][0]
         for index, length in wrapped[1:]:
             positions = positions * length + index

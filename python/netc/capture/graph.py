@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import json
-from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -26,15 +27,14 @@ class Ref(NamedTuple):
 
 
 class Names:
-    """Hands out names, each once, and none of those that are reserved."""
+    """Hands out names, each once."""
 
-    def __init__(self, reserved: Container[str] = ()) -> None:
-        self.reserved = reserved
+    def __init__(self) -> None:
         self.uses: dict[str, int] = {}
 
     def fresh(self, wanted: str) -> str:
         name = wanted
-        while name in self.uses or name in self.reserved:
+        while name in self.uses:
             self.uses[wanted] = self.uses.get(wanted, 0) + 1
             name = f"{wanted}_{self.uses[wanted]}"
         self.uses[name] = 0
@@ -67,13 +67,14 @@ class Graph:
         rows = [node for node in self.nodes if "op" in node.entry]
         incidental = ("cast", "detach")
         own_rows = Counter(row.module for row in rows if row.entry["op"] not in incidental)
-        names = Names(modules)
+        numbers: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
         for row in rows:
             op, module = row.entry["op"], row.module
             if module and modules.get(module) and own_rows[module] == 1 and op not in incidental:
                 row.entry["name"] = module
             else:
-                row.entry["name"] = names.fresh(joined(module, op))
+                stem = joined(module, op)
+                row.entry["name"] = next(name for n in numbers[stem] if (name := f"{stem}_{n}") not in modules)
 
     def to_json(self, name: str, outputs: Mapping[str, Ref]) -> bytes:
         positions = {node: position for position, node in enumerate(self.nodes)}

@@ -172,7 +172,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
 
     def traced(self, slot: Slot) -> Traced:
         shape, strides, offset, dtype = slot.value.layout
-        tensor: Any = Tensor._make_wrapper_subclass(Traced, shape, strides, offset, dtype=dtype, device=slot.value.device)
+        tensor: Any = Tensor._make_wrapper_subclass(
+            Traced, shape, strides, offset, dtype=dtype, device=slot.value.device
+        )
         torch._C._set_throw_on_mutable_data_ptr(tensor)  # Code that goes around the dispatcher must not crash.
         tensor.slot, tensor.recorder = slot, self
         return tensor
@@ -213,7 +215,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
 
     def _hold(self, slot: Slot, value: Value) -> None:
         cut = value.cut and not slot.is_parameter
-        slot.value = dataclasses.replace(value, layout=slot.value.layout, device=slot.value.device, cut=cut, detached=None)
+        slot.value = dataclasses.replace(
+            value, layout=slot.value.layout, device=slot.value.device, cut=cut, detached=None
+        )
 
     def write(self, slot: Slot, value: Value) -> None:
         self._hold(slot, value)
@@ -346,7 +350,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
         tensors = []
         for position, (layout, ref) in enumerate(zip(layouts, refs, strict=True)):
             learns = any_learns and (layout.dtype.is_floating_point or layout.dtype.is_complex)
-            tensors.append(self.traced(Slot(Value(layout, device, ref, step, position, varies, learns, learns and cut))))
+            tensors.append(
+                self.traced(Slot(Value(layout, device, ref, step, position, varies, learns, learns and cut)))
+            )
         return tensors
 
     def _make_view(self, slot: Slot, parent: Slot, op: Operator, func: Any, args: Any, kwargs: Any, part: int) -> None:
@@ -358,7 +364,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
             scatter = aten.slice_scatter if op.name == "aten::slice" else aten.select_scatter
             slot.put_back = lambda whole, view: scatter(whole, view, *args)
         elif op.name in ("aten::view_as_real", "aten::view_as_complex"):
-            slot.put_back = lambda whole, view: (torch.view_as_complex if whole.is_complex() else torch.view_as_real)(view)
+            slot.put_back = lambda whole, view: (torch.view_as_complex if whole.is_complex() else torch.view_as_real)(
+                view
+            )
 
     def _mutate(self, op: Operator, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         targets = op.targets(args, kwargs)
@@ -462,7 +470,9 @@ def _read_values(recorder: Recorder, func: Any, *args: Any, **kwargs: Any) -> An
 
 
 def _select(recorder: Recorder, func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
-    if func.overloadpacket is not aten.nonzero and any(part.is_floating_point() for part in instances([x, args], Tensor)):
+    if func.overloadpacket is not aten.nonzero and any(
+        part.is_floating_point() for part in instances([x, args], Tensor)
+    ):
         raise NoRule
     return _read_values(recorder, func, x, *args, **kwargs) if "out" not in kwargs else NotImplemented
 
@@ -480,7 +490,9 @@ def _as_strided(recorder: Recorder, func: Any, x: Tensor, size: Any, strides: An
     base = root.value.layout
     order = sorted(range(len(base.shape)), key=lambda axis: -base.strides[axis])
     dense = Layout(tuple(base.shape[axis] for axis in order), (), 0, base.dtype).contiguous()
-    if any(n > 1 and base.strides[axis] != step for axis, n, step in zip(order, dense.shape, dense.strides, strict=True)):
+    if any(
+        n > 1 and base.strides[axis] != step for axis, n, step in zip(order, dense.shape, dense.strides, strict=True)
+    ):
         raise NoRule
     layout = Layout(tuple(size), tuple(strides), int(x.storage_offset()) if offset is None else offset, x.dtype)
 

@@ -451,7 +451,9 @@ def batch_norm(s: Site, x: Value, weight: Operand, bias: Operand, mean: Operand,
 
 
 @rule("instance_norm")
-def instance_norm(s: Site, x: Value, weight: Operand, bias: Operand, mean: Operand, variance: Operand, *args: Any) -> Ref:
+def instance_norm(
+    s: Site, x: Value, weight: Operand, bias: Operand, mean: Operand, variance: Operand, *args: Any
+) -> Ref:
     own_statistics, momentum, eps = args[:3]
     if own_statistics:
         return s.op("instance_norm", x, weight, bias, eps=eps)
@@ -582,7 +584,9 @@ for _rank in (1, 2, 3):
     _pool = "kernel_size stride padding dilation ceil_mode"
     RULES |= {
         f"conv{_rank}d": _on_images("conv", _rank, 2, "stride padding dilation groups"),
-        f"conv_transpose{_rank}d": _on_images("conv_transpose", _rank, 2, "stride padding output_padding groups dilation"),
+        f"conv_transpose{_rank}d": _on_images(
+            "conv_transpose", _rank, 2, "stride padding output_padding groups dilation"
+        ),
         f"max_pool{_rank}d": _on_images("max_pool", _rank, 0, _pool),
         f"max_pool{_rank}d_with_indices": _on_images("max_pool", _rank, 0, _pool, 2, return_indices=True),
         f"avg_pool{_rank}d": _on_images(
