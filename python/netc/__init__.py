@@ -10,7 +10,19 @@ from netc.capture import set_cost
 from netc.model import Model, cost, load, trace
 from netc.report import Figures, Report
 
-__all__ = ["CheckFailed", "Error", "Figures", "Model", "NetcWarning", "Report", "UsageError", "cost", "load", "set_cost", "trace"]
+__all__ = [
+    "CheckFailed",
+    "Error",
+    "Figures",
+    "Model",
+    "NetcWarning",
+    "Report",
+    "UsageError",
+    "cost",
+    "load",
+    "set_cost",
+    "trace",
+]
 __version__: str = library().netc_version().decode()
 
 # Tracebacks then show the names that users know.

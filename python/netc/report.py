@@ -67,20 +67,14 @@ class Figures(Mapping[str, Any]):
 
 
 class Modules(Figures):
-    """The subtotals by module. A row with a module's own name, as a layer has, counts towards it."""
+    """The subtotals by module. A layer that is a single row has none, and gives that row."""
 
     def __init__(self, tree: dict[str, Any], rows: list[dict[str, Any]]) -> None:
         super().__init__(tree)
         self._rows = {row["name"]: row for row in rows}
 
     def __getitem__(self, key: str) -> Figures:
-        if key not in self._rows:
-            return Figures(self._tree[key])
-        figures = {"calls": 1, **self._rows[key]}
-        for name, below in self._tree.get(key, {}).items():
-            own = figures.get(name, 0)
-            figures[name] = f"{own} + {below}" if isinstance(own, str) or isinstance(below, str) else own + below
-        return Figures(figures)
+        return Figures(self._tree[key] if key in self._tree else {"calls": 1, **self._rows[key]})
 
 
 class Report(Figures):

@@ -245,6 +245,11 @@ class Captured:
         handle.check(handle.call(load_graph, graph.to_json(self._name, self._outputs), self._fetch, None))
 
     @property
+    def weights(self) -> Mapping[str, Tensor]:
+        """The tensors that netc reads, by their names in the graph."""
+        return self._recorder.sources
+
+    @property
     def weights_without_values(self) -> list[str]:
         """The names of those on the meta device, for which netc makes up values."""
         return [name for name, tensor in self._recorder.sources.items() if tensor.is_meta]
