@@ -120,7 +120,7 @@ StoredTensor *stored_open(Arena *arena, const OnnxTensor *proto, DType dtype,
   }
   StoredTensor *stored = NEW(arena, StoredTensor);
   *stored = (StoredTensor){.proto = proto,
-                           .type = {dtype, shape_from_ints(arena, dims)},
+                           .type = type_of(dtype, shape_from_ints(arena, dims)),
                            .size = (size_t)((bits + 7) / 8),
                            .place = place,
                            .span = span};
