@@ -64,8 +64,18 @@ Size value_part_bytes(Calc *calc, const Value *value, Size elements) {
   }
   part.shape = value->type.shape;
   Size all = shape_elements(calc, part.shape), bytes = type_bytes(calc, part);
-  bool is_whole = size_equal(elements, all);
-  return is_whole ? bytes : size_ceil_div(calc, size_mul(calc, bytes, elements), all);
+  if (size_equal(elements, all)) {
+    return bytes;
+  }
+  // Where all blocks are full, one block gives the same share, in a formula that cancels.
+  if (size_is_symbolic(all) && format->block) {
+    Size block = size_of(format->block);
+    Size of_block = type_bytes(calc, (Type){part.dtype, {1, &block}, format});
+    if (size_equal(size_mul(calc, bytes, block), size_mul(calc, of_block, all))) {
+      return size_ceil_div(calc, size_mul(calc, of_block, elements), block);
+    }
+  }
+  return size_ceil_div(calc, size_mul(calc, bytes, elements), all);
 }
 
 static Size bytes_moved(Calc *calc, Value *const *values, const Size *elements, int count) {
