@@ -322,7 +322,8 @@ static bool asks_for_f32_code(const Options *options, const Option *option, cons
   const char *type = string_equal(option->name, "--dtype")      ? options->dtype
                      : string_equal(option->name, "--kv-dtype") ? options->kv_dtype
                                                                 : "";
-  return (mode->traits & COMPILES) && (mode->traits & TAKES_MODELS) && string_equal(type, "f32");
+  return (mode->traits & COMPILES) && (mode->traits & TAKES_MODELS) &&
+         string_equal(storage_format_respelled(type), "f32");
 }
 
 bool options_suit_generation(const Options *options, Diags *diags) {

@@ -158,6 +158,20 @@ const StorageFormat *storage_format_named(const char *name) {
   return NULL;
 }
 
+const char *storage_format_respelled(const char *name) {
+  static const char *const spellings[][2] = {
+      {"float32", "f32"},      {"fp32", "f32"},    {"float16", "f16"}, {"fp16", "f16"},
+      {"bfloat16", "bf16"},    {"float64", "f64"}, {"fp64", "f64"},    {"fp8", "f8"},
+      {"float8_e4m3fn", "f8"}, {"int8", "i8"},     {"uint8", "u8"},    {"int4", "i4"},
+      {"uint4", "u4"}};
+  for (int i = 0; name && i < COUNT_OF(spellings); i++) {
+    if (string_equal(name, spellings[i][0])) {
+      return spellings[i][1];
+    }
+  }
+  return name;
+}
+
 const StorageFormat *storage_format_grouped(Arena *arena, const StorageFormat *element,
                                             int64_t group) {
   StorageFormat *grouped = COPY_ARRAY(arena, StorageFormat, element, 1);

@@ -57,6 +57,9 @@ extern const StorageFormat storage_formats[];
 
 // Null if there is none.
 const StorageFormat *storage_format_named(const char *name);
+// netc's name for a type that an option spells as other tools do, such as "bfloat16". Any other
+// text stays as it is.
+const char *storage_format_respelled(const char *name);
 // An element type's format with a 16-bit scale for each `group` elements.
 const StorageFormat *storage_format_grouped(Arena *arena, const StorageFormat *element,
                                             int64_t group);

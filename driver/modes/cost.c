@@ -31,14 +31,14 @@ static void add_strings(Tree *map, const char *key, StringList strings) {
 static void add_options(const Options *given, const Graph *model, const Backward *backward,
                         Tree *options) {
   if (given->dtype) {
-    tree_add_string(options, "dtype", given->dtype);
+    tree_add_string(options, "dtype", storage_format_respelled(given->dtype));
   }
   add_strings(options, "weight_dtype", given->weight_dtypes);
   if (given->generate) {
     tree_add_integer(options, "generate", given->generate);
   }
   if (given->kv_dtype && graph_has_caches(model)) {
-    tree_add_string(options, "kv_dtype", given->kv_dtype);
+    tree_add_string(options, "kv_dtype", storage_format_respelled(given->kv_dtype));
   }
   if (backward) {
     tree_add_bool(options, "backward", true);

@@ -10,7 +10,7 @@ static const StorageFormat *read_format(Diags *diags, const char *option, const 
   StringList choices = {0};
   for (const StorageFormat *format = storage_formats; format->name; format++) {
     if (format->kind != KIND_BOOL && (is_stored || (format->bits >= 8 && !format->block))) {
-      if (string_equal(name, format->name)) {
+      if (string_equal(storage_format_respelled(name), format->name)) {
         return format;
       }
       list_push(diags->arena, &choices, format->name);
@@ -79,7 +79,7 @@ static Status read_budget(Session *session, const char *text, Budgets *budgets) 
 }
 
 static bool differs_from_f32(const char *type) {
-  return type && !string_equal(type, "f32");
+  return type && !string_equal(storage_format_respelled(type), "f32");
 }
 
 static Status read_device(Session *session, const DeviceFile **device) {
