@@ -45,6 +45,10 @@ const char *numbered_name(Arena *arena, const char *pattern, const char *layer, 
 static const Tree *evaluate_key(Architecture *a, const char *key) {
   map_put(a->arena, &a->keys_read, key, key);
   const Tree *value = map_get(&a->keys, key);
+  if (value && value->kind == TREE_NULL) { // A null would pass for an absent key.
+    return fail(
+        a, string_format(a->arena, "%s is a list that is too long, or not of numbers", value->key));
+  }
   if (!value || value->kind != TREE_LIST || a->layer < 0) {
     return value;
   }
@@ -84,7 +88,9 @@ static const Tree *evaluate_arithmetic(Architecture *a, const Tree *call) {
   for (const Tree *item = call->first->first; item; item = item->next) {
     const Tree *value = architecture_evaluate(a, item);
     if (!is_number(value)) {
-      return NULL;
+      return value ? fail(a, string_format(a->arena, "%s must be a number",
+                                           value->key ? value->key : "a list's item"))
+                   : NULL;
     }
     double number = number_of(value);
     result = item == call->first->first       ? number

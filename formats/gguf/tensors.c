@@ -75,7 +75,11 @@ static int64_t size_from(const Work *work, const Tree *expression, int64_t absen
   if (!expression) {
     return absent;
   }
+  // A fault here costs only this translation, so it must record no error.
+  bool had_failed = work->a->failed;
+  work->a->failed = true;
   const Tree *value = architecture_evaluate(work->a, expression);
+  work->a->failed = had_failed;
   bool is_size = value && value->kind == TREE_INTEGER && value->integer >= -1 &&
                  wide_fits_int64(value->integer);
   return is_size ? (int64_t)value->integer : -2;

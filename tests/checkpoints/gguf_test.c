@@ -169,6 +169,25 @@ static void own_names_need_no_translation(void **state) {
                 "does not go with the file's keys");
 }
 
+static void a_value_of_another_kind_is_not_taken_for_absent(void **state) {
+  (void)state;
+  // The reader gives a null for a list of strings.
+  static const char *const keys[] = {"qwen35.rope.freq_base", "qwen35.ssm.inner_size"};
+  for (int i = 0; i < COUNT_OF(keys); i++) {
+    Gguf gguf;
+    Diags diags = {.arena = test_arena()};
+    assert_true(
+        gguf_parse(test_arena(), "f", data_file("qwen35.gguf"), &gguf, &diags, test_limits()));
+    for (Tree *key = gguf.metadata->first; key; key = key->next) {
+      key->kind = !string_equal(key->key, keys[i]) ? key->kind : i == 0 ? TREE_NULL : TREE_BOOL;
+    }
+    assert_true(gguf_tensors(test_arena(), &gguf, &(TensorList){0}, &diags, test_limits()));
+    assert_int_equal(diags.error_count, 0);
+    assert_null(gguf_config(test_arena(), &gguf, &diags));
+    assert_contains(diag_last(&diags)->message, keys[i]);
+  }
+}
+
 static void an_unread_key_gets_a_note(void **state) {
   (void)state;
   const char *path = write_damaged("llama.gguf", &(Damage){"", "llama.vocab_", 0, BYTES("S"), ""});
@@ -187,6 +206,7 @@ int main(void) {
       cmocka_unit_test(other_formats_are_only_sized),
       cmocka_unit_test(two_tensors_of_one_weight_keep_their_sizes),
       cmocka_unit_test(own_names_need_no_translation),
+      cmocka_unit_test(a_value_of_another_kind_is_not_taken_for_absent),
       cmocka_unit_test(an_unread_key_gets_a_note),
   };
   return run_rows(logits_are_those_of_transformers, models) + run_rows(damage_is_named, damages) +
