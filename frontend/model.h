@@ -17,8 +17,8 @@ typedef LIST(Define) DefineList;
 // A configuration in the style of transformers, which a family reads with `config()`.
 typedef struct {
   const Tree *root;
-  const Source *source;         // Without text if no reader of documents made the tree.
-  const char *const *keys_read; // By the caller, so they need no note. It ends with null.
+  const Source *source; // Without text if no reader of documents made the tree.
+  StringList keys_read; // By the caller, so they need no note.
 } Config;
 
 typedef struct {

@@ -122,8 +122,11 @@ static bool read_dtype(const ModelRequest *request, const StorageFormat **format
 }
 
 Graph *hugging_face_build(const ModelRequest *request, const Tree *root, const Source *source) {
-  static const char *const keys_read[] = {"model_type", "dtype", "torch_dtype",
-                                          "quantization_config", NULL};
+  StringList keys_read = {0};
+  list_push(request->arena, &keys_read, "model_type");
+  list_push(request->arena, &keys_read, "dtype");
+  list_push(request->arena, &keys_read, "torch_dtype");
+  quantization_add_keys(request->arena, root, &keys_read);
   ModelRequest family_request = *request;
   family_request.config = &(Config){root, source, keys_read};
   Span file = span_of_file(request->arena, source->path);

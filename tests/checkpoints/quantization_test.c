@@ -54,6 +54,23 @@ static const Sized llamas[] = {
     {"GPTQ of one module",
      "{'quant_method': 'gptq', 'bits': 8, 'modules_in_block_to_quantize': [['self_attn.q_proj']]}",
      2 * ELEMENTS - SQUARE + SQUARE / 128 * 3 + 4 * 256 + REST},
+    {"an empty map", "{}", 2 * ELEMENTS + REST},
+    {"GPTQ of the head", "{'quant_method': 'gptq', 'bits': 8, 'lm_head': true}",
+     ELEMENTS + ELEMENTS / 128 * 3 + 4 * COLUMNS + REST - HEAD + HEAD / 128 * 3 + 4 * 256},
+    // The sign "-" wins, and then the first rule. None reaches the head or the table.
+    {"GPTQ with rules",
+     "{'quant_method': 'gptq', 'bits': 4, 'dynamic': {'+:.*down_proj': {'bits': 8}, '.*': "
+     "{'group_size': 32}, '-:.*attn.*': {}}}",
+     2 * SQUARE + 2 * SQUARE / 128 * 3 + 2 * SQUARE + 4 * SQUARE / 32 * 5 / 2 + 4 * 1024 +
+         8 * SQUARE + REST},
+    {"AWQ finds a name anywhere, and always has zero points",
+     "{'quant_method': 'awq', 'zero_point': false, 'modules_to_not_convert': ['self_attn']}",
+     3 * SQUARE + 6 * SQUARE / 128 * 5 / 2 + 8 * SQUARE + REST},
+    {"bitsandbytes without a method", "{'load_in_4bit': true}", ELEMENTS * 9 / 16 + REST},
+    {"a table that is named",
+     "{'quant_algo': 'MIXED_PRECISION', 'quantized_layers': {'model.embed_tokens': {'quant_algo': "
+     "'FP8'}}}",
+     2 * ELEMENTS + REST - HEAD + 4},
     {"AWQ",
      "{'quant_method': 'awq', 'bits': 4, 'group_size': 128, 'version': 'GEMM', "
      "'modules_to_not_convert': ['o_proj']}",
@@ -138,7 +155,8 @@ static const Refused refused[] = {
     {"{'quant_method': 'gptq', 'bits': 0}", "\"bits\" must be an integer from 1 to 8, not 0"},
     {"{'quant_method': 'gptq', 'group_size': 0}",
      "\"group_size\" must be a positive integer or -1"},
-    {"{'quant_method': 'gptq', 'dynamic': {'-:.*': {}}}", "\"dynamic\" is not supported"},
+    {"{'quant_method': 'gptq', 'dynamic': {'.*': 8}}", "\".*\" must be a map"},
+    {"{'quant_method': 'gptq', 'dynamic': {'-:(?!a)': {}}}", "no regular expression"},
     {"{'quant_method': 'awq', 'version': 'gemv'}", "\"version\" must be one of gemm, not gemv"},
     {"{'quant_method': 'bitsandbytes'}", "load_in_4bit"},
     {"{'quant_method': 'fp8', 'weight_block_size': [128]}", "two positive integers"},
@@ -154,6 +172,71 @@ static const Refused refused[] = {
 static void is_refused(void **state) {
   const Refused *row = *state;
   check_refused(write_config("llama", row->name), row->expected);
+}
+
+typedef struct {
+  const char *name, *config;
+  const char *spared, *taken; // Parts of the names of weights.
+} Sparing;
+
+#define FP8 ", 'quantization_config': {'quant_method': 'fp8'}"
+#define HYBRID "'model_type': 'qwen3_next', 'num_hidden_layers': 1, 'num_experts': 16, "
+#define TOWERED                                                                                    \
+  "'model_type': 'llama4', 'text_config': {" SIZES "}, 'vision_config': {'num_hidden_layers': "    \
+  "1}, "
+
+// From transformers' _keep_in_fp32_modules, GPTQModel's definitions and ModelOpt's defaults.
+static const Sparing sparings[] = {
+    {"an indexer's weights", "'model_type': 'deepseek_v32', 'num_hidden_layers': 1" FP8,
+     "indexer.weights_proj", "indexer.wk"},
+    {"a compressor",
+     "'model_type': 'deepseek_v4', 'num_hidden_layers': 4, 'n_routed_experts': 8" FP8,
+     "compressor.w", "attn.wq_a"},
+    {"T5's last product", "'model_type': 't5', 'quantization_config': {'load_in_8bit': true}",
+     "Dense.wo", "Dense.wi"},
+    {"GPTQ's gates", HYBRID "'quantization_config': {'quant_method': 'gptq'}", "in_proj_ba",
+     "in_proj_qkvz"},
+    {"AWQ's gate", HYBRID "'quantization_config': {'quant_method': 'awq'}", "shared_expert_gate",
+     "in_proj_ba"},
+    {"ModelOpt's gate", HYBRID "'quantization_config': {'quant_algo': 'FP8'}", "shared_expert_gate",
+     "in_proj_ba"},
+    {"GPTQ's list is of the decoder's layers",
+     TOWERED "'quantization_config': {'quant_method': 'gptq', 'modules_in_block_to_quantize': "
+             "[['self_attn.q_proj']]}",
+     "vision_model.", "language_model.model.layers.0.self_attn.q_proj"},
+    {"a list without the wrapper",
+     TOWERED "'quantization_config': {'quant_algo': 'FP8', 'ignore': ['lm_head']}", "lm_head",
+     "self_attn.q_proj.weight"},
+};
+
+static void libraries_spare_some_modules(void **state) {
+  const Sparing *row = *state;
+  const char *path = write_json(
+      "spared.json", string_format(test_arena(), "{'dtype': 'float16', %s}", row->config));
+  const Tree *weights = report_at(run_netc_ok(NULL, "--list %s", path).report, "weights");
+  int spared = 0, taken = 0;
+  for (const Tree *weight = weights->first; weight; weight = weight->next) {
+    const char *name = report_text(weight, "name"), *type = report_text(weight, "dtype");
+    if (strstr(name, row->spared)) {
+      assert_string_equal(type, "f16");
+      spared++;
+    } else if (strstr(name, row->taken)) {
+      assert_string_not_equal(type, "f16");
+      taken++;
+    }
+  }
+  assert_true(spared > 0 && taken > 0);
+}
+
+static void keys_that_are_read_get_no_note(void **state) {
+  (void)state;
+  const char *fp8 = "{'quant_method': 'fp8'}, 'expert_dtype': 'fp4'";
+  assert_string_equal(run_netc_ok(NULL, "%s", write_config("mixtral", fp8)).messages, "");
+  const char *older = "null, 'compression_config': " COMPRESSED("int-quantized", "", "");
+  assert_string_equal(run_netc_ok(NULL, "%s", write_config("llama", older)).messages, "");
+  const char *idle = "null, 'expert_dtype': 'fp4'";
+  assert_contains(run_netc_ok(NULL, "%s", write_config("mixtral", idle)).messages,
+                  "does not read this key: expert_dtype");
 }
 
 static void modelopt_has_a_file_of_its_own(void **state) {
@@ -290,8 +373,11 @@ static void caches_have_a_type_of_their_own(void **state) {
   // Keys and values of 10 positions with 256 features.
   const char *model =
       string_format(test_arena(), "%s -D seq=1 -D past=9", write_config("llama", "null"));
-  static const Sized types[] = {
-      {"bf16", NULL, 5120 * 2}, {"f8", NULL, 5120}, {"q8_0", NULL, 160 * 34}};
+  static const Sized types[] = {{"bf16", NULL, 5120 * 2},
+                                {"f8", NULL, 5120},
+                                {"fp8", NULL, 5120},
+                                {"float32", NULL, 5120 * 4},
+                                {"q8_0", NULL, 160 * 34}};
   for (int i = 0; i < COUNT_OF(types); i++) {
     const char *arguments = string_format(test_arena(), "%s --kv-dtype %s", model, types[i].name);
     assert_string_equal(total_of(arguments, "state_bytes"),
@@ -299,9 +385,12 @@ static void caches_have_a_type_of_their_own(void **state) {
     assert_string_equal(total_of(arguments, "weight_bytes"),
                         wide_text(test_arena(), 2 * ELEMENTS + REST));
   }
+  const char *symbolic =
+      string_format(test_arena(), "%s --kv-dtype q8_0 --symbolic seq,past", model);
+  assert_string_equal(total_of(symbolic, "state_bytes_per_token"), "544");
   assert_int_equal(run_netc(NULL, "%s --kv-dtype f7", model).status, 2);
   assert_int_equal(run_netc(NULL, "--run %s --kv-dtype f8", model).status, 2);
-  run_netc_ok(NULL, "--run " DATA "llama -D seq=2 --dtype f32 --kv-dtype f32");
+  run_netc_ok(NULL, "--run " DATA "llama -D seq=2 --dtype float32 --kv-dtype f32");
   assert_contains(run_netc_ok(NULL, "resnet18 --kv-dtype f8").messages, "--kv-dtype has no effect");
 
   const char *saved = test_path("f8.json");
@@ -311,12 +400,14 @@ static void caches_have_a_type_of_their_own(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(modelopt_has_a_file_of_its_own),
+  const struct CMUnitTest tests[] = {cmocka_unit_test(keys_that_are_read_get_no_note),
+                                     cmocka_unit_test(modelopt_has_a_file_of_its_own),
                                      cmocka_unit_test(settings_without_effect_get_a_note),
                                      cmocka_unit_test(a_quantised_model_is_not_in_f32),
                                      cmocka_unit_test(headers_size_packed_weights),
                                      cmocka_unit_test(quantised_experts_may_have_another_layout),
                                      cmocka_unit_test(caches_have_a_type_of_their_own)};
   return run_rows(llama_is_sized, llamas) + run_rows(mixtral_is_sized, mixtrals) +
-         run_rows(is_refused, refused) + cmocka_run_group_tests(tests, NULL, NULL);
+         run_rows(is_refused, refused) + run_rows(libraries_spare_some_modules, sparings) +
+         cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,9 +20,21 @@ static Scheme *copy_scheme(const Quantization *q, const Scheme *scheme) {
   return COPY_ARRAY(q->arena, Scheme, scheme, 1);
 }
 
+// transformers' models list these in _keep_in_fp32_modules, which all its quantisers spare.
+#define KEPT_BY_TRANSFORMERS                                                                       \
+  ".weights_proj", ".compressor.wkv", ".compressor.wgate", ".DenseReluDense.wo"
+static const char *const spared_by_transformers[] = {KEPT_BY_TRANSFORMERS, NULL};
+// A gate with one output cannot fill a word of AWQ's.
+static const char *const spared_by_awq[] = {KEPT_BY_TRANSFORMERS, ".shared_expert_gate", NULL};
+// GPTQModel's definitions of the models mark these, and ModelOpt's default configuration that.
+static const char *const spared_by_gptq[] = {".shared_expert_gate", ".in_proj_ba", ".in_proj_b",
+                                             ".in_proj_a", NULL};
+static const char *const spared_by_modelopt[] = {".shared_expert_gate", NULL};
+
 // transformers spares the output layer, unless it is given a list to take the place of that rule.
 static bool read_skipped(Quantization *q, const Tree *config, const char *key) {
   q->spares_head = !key_value(config, key);
+  q->spared = spared_by_transformers;
   return read_exceptions(q, config, key, NAMES_OF_TRANSFORMERS);
 }
 
@@ -74,6 +86,7 @@ static bool read_modelopt(Quantization *q, const Tree *config) {
   }
   // ModelOpt spares the output layer unless it is told otherwise, and not every file has a list.
   q->spares_head = !key_value(config, "ignore") && !key_value(config, "exclude_modules");
+  q->spared = q->spares_head ? spared_by_modelopt : NULL;
   return read_modelopt_layers(q, config) &&
          read_exceptions(q, config, "ignore", NAMES_OF_MODELOPT) &&
          read_exceptions(q, config, "exclude_modules", NAMES_OF_MODELOPT);
@@ -113,27 +126,60 @@ static bool read_mxfp4(Quantization *q, const Tree *config) {
 static const Scheme grouped_integers = {
     .bits = 4, .word_bits = 32, .tile_rows = 1, .tile_columns = 128, .scale_bits = 16};
 
-// Its checkpoints hold zero points and group indices even where these are all alike.
+// Its checkpoints hold zero points and group indices even where these are all alike. Null after an
+// error.
+static const Scheme *read_gptq_scheme(const Quantization *q, const Tree *map, const Scheme *usual) {
+  Scheme *scheme = copy_scheme(q, usual);
+  if (!key_bits(q, map, "bits", &scheme->bits) || !key_group(q, map, "group_size", scheme)) {
+    return NULL;
+  }
+  name_integers(q, scheme, true);
+  scheme->zero_point_bits = scheme->bits;
+  scheme->has_group_index = true;
+  return scheme;
+}
+
+// Each key is a regular expression. After "-:" it spares modules, and otherwise it changes their
+// scheme.
+static bool read_gptq_rules(Quantization *q, const Tree *config, const Scheme *usual) {
+  const Tree *rules = key_value(config, "dynamic");
+  bool ok = !rules || rules->kind == TREE_MAP || fail_key(q, rules, "a map");
+  for (const Tree *rule = tree_first(rules); ok && rule; rule = rule->next) {
+    bool spares = string_starts_with(rule->key, "-:");
+    bool has_sign = spares || string_starts_with(rule->key, "+:");
+    const char *pattern = string_format(q->arena, "re:%s", rule->key + (has_sign ? 2 : 0));
+    if (spares) {
+      ok = add_name(q, &q->exceptions, NAMES_OF_COMPRESSED_TENSORS, pattern, rule, rule);
+    } else if (rule->kind != TREE_MAP) {
+      ok = fail_key(q, rule, "a map");
+    } else {
+      check_other_keys(q, rule, "bits group_size desc_act sym");
+      const Scheme *scheme = read_gptq_scheme(q, rule, usual);
+      ok = scheme && refuse_if_set(q, config, "modules_in_block_to_quantize") &&
+           add_name(q, &q->targets, NAMES_OF_COMPRESSED_TENSORS, pattern, rule, scheme);
+    }
+  }
+  return ok;
+}
+
 static bool read_gptq(Quantization *q, const Tree *config) {
-  Scheme *scheme = copy_scheme(q, &grouped_integers);
+  const Scheme *scheme = read_gptq_scheme(q, config, &grouped_integers);
   bool takes_head = false;
-  if (!key_bits(q, config, "bits", &scheme->bits) || !key_group(q, config, "group_size", scheme) ||
-      !key_flag(q, config, "lm_head", &takes_head) || !refuse_if_set(q, config, "dynamic") ||
-      !refuse_if_set(q, config, "is_marlin_format") ||
+  if (!scheme || !key_flag(q, config, "lm_head", &takes_head) ||
+      !read_gptq_rules(q, config, scheme) || !refuse_if_set(q, config, "is_marlin_format") ||
       key_choice(q, config, "checkpoint_format", WORDS("gptq", "gptq_v2")) < 0 ||
       key_choice(q, config, "format", WORDS("gptq", "gptq_v2")) < 0 ||
       key_choice(q, config, "pack_dtype", WORDS("int32")) < 0) {
     return false;
   }
-  name_integers(q, scheme, true);
-  scheme->zero_point_bits = scheme->bits;
-  scheme->has_group_index = true;
   const Tree *chosen = key_value(config, "modules_in_block_to_quantize");
   q->linear = chosen ? NULL : scheme;
   q->only_decoder_layers = q->takes_transposed = true;
-  bool ok =
-      (!takes_head || add_name(q, &q->targets, NAMES_OF_TRANSFORMERS, "lm_head", NULL, scheme)) &&
-      (!chosen || chosen->kind == TREE_LIST || fail_key(q, chosen, "lists of names"));
+  q->spares_head = !takes_head;
+  q->spared = spared_by_gptq;
+  bool ok = (!takes_head || !chosen ||
+             add_name(q, &q->targets, NAMES_OF_TRANSFORMERS, "lm_head", NULL, scheme)) &&
+            (!chosen || chosen->kind == TREE_LIST || fail_key(q, chosen, "lists of names"));
   for (const Tree *list = tree_first(chosen); ok && list; list = list->next) {
     ok = list->kind == TREE_LIST || fail_key(q, chosen, "lists of names");
     for (const Tree *item = tree_first(list); ok && item; item = item->next) {
@@ -160,9 +206,11 @@ static bool read_awq(Quantization *q, const Tree *config) {
     return fail_key(q, key_value(config, "backend"), "one that takes the layout gemm");
   }
   name_integers(q, scheme, has_zero_point);
-  scheme->zero_point_bits = has_zero_point ? scheme->bits : 0;
+  scheme->zero_point_bits = scheme->bits; // The layout has them, needed or not.
   q->linear = scheme;
   q->spares_head = true;
+  q->spared = spared_by_awq;
+  q->exceptions.starts_anywhere = true; // AutoAWQ looks for them anywhere in a module's name.
   return read_exceptions(q, config, "modules_to_not_convert", NAMES_OF_TRANSFORMERS);
 }
 
@@ -199,26 +247,36 @@ static bool read_bitsandbytes(Quantization *q, const Tree *config) {
 static const struct {
   const char *name;
   bool (*read)(Quantization *q, const Tree *config);
-  const char *telling_key; // Older files have no "quant_method". May be null.
-  const char *keys;        // Those that it reads, and those that change no size.
+  const char *telling_keys[2]; // Older files have no "quant_method". They may be null.
+  const char *keys;            // Those that it reads, and those that change no size.
 } methods[] = {
-    {"awq", read_awq, NULL,
+    {"awq",
+     read_awq,
+     {0},
      COMMON_KEYS "bits w_bit group_size q_group_size zero_point version format backend "
                  "modules_to_not_convert do_fuse fuse_max_seq_len modules_to_fuse exllama_config"},
-    {"bitsandbytes", read_bitsandbytes, "load_in_8bit",
+    {"bitsandbytes",
+     read_bitsandbytes,
+     {"load_in_8bit", "load_in_4bit"},
      COMMON_KEYS
      "load_in_8bit load_in_4bit _load_in_8bit _load_in_4bit llm_int8_skip_modules "
      "llm_int8_has_fp16_weight llm_int8_threshold llm_int8_enable_fp32_cpu_offload "
      "bnb_4bit_quant_type bnb_4bit_use_double_quant bnb_4bit_compute_dtype bnb_4bit_quant_storage"},
-    {"compressed-tensors", read_compressed_tensors, NULL,
+    {"compressed-tensors",
+     read_compressed_tensors,
+     {0},
      COMMON_KEYS "config_groups format ignore sparsity_config quantization_status version "
                  "global_compression_ratio run_compressed use_optimized_inference"},
-    {"fbgemm_fp8", read_fbgemm, NULL, COMMON_KEYS "modules_to_not_convert activation_scale_ub"},
-    {"fp8", read_fp8, NULL,
+    {"fbgemm_fp8", read_fbgemm, {0}, COMMON_KEYS "modules_to_not_convert activation_scale_ub"},
+    {"fp8",
+     read_fp8,
+     {0},
      COMMON_KEYS
      "weight_block_size scale_fmt expert_dtype modules_to_convert modules_to_not_convert "
      "ignored_layers activation_scheme fmt moe_quant_algo " MODELOPT_KEYS},
-    {"gptq", read_gptq, NULL,
+    {"gptq",
+     read_gptq,
+     {0},
      COMMON_KEYS
      "bits group_size lm_head dynamic checkpoint_format format is_marlin_format pack_dtype "
      "modules_in_block_to_quantize desc_act sym static_groups true_sequential act_group_aware "
@@ -226,9 +284,13 @@ static const struct {
      "max_input_length cache_block_outputs module_name_preceding_first_block meta backend "
      "use_cuda_fp16 use_exllama disable_exllama exllama_config model_name_or_path "
      "model_file_base_name"},
-    {"modelopt", read_modelopt, "quant_algo", COMMON_KEYS "exclude_modules " MODELOPT_KEYS},
-    {"mxfp4", read_mxfp4, NULL, COMMON_KEYS "modules_to_not_convert"},
+    {"modelopt", read_modelopt, {"quant_algo"}, COMMON_KEYS "exclude_modules " MODELOPT_KEYS},
+    {"mxfp4", read_mxfp4, {0}, COMMON_KEYS "modules_to_not_convert"},
 };
+
+static bool has_either(const Tree *config, const char *const keys[2]) {
+  return (keys[0] && tree_get(config, keys[0])) || (keys[1] && tree_get(config, keys[1]));
+}
 
 bool quantization_read(Quantization *q, const Tree *config) {
   q->scales_cache =
@@ -237,8 +299,7 @@ bool quantization_read(Quantization *q, const Tree *config) {
   const char *names[COUNT_OF(methods)];
   for (int i = 0; i < COUNT_OF(methods); i++) {
     names[i] = methods[i].name;
-    if (*name ? strcasecmp(name, names[i]) == 0
-              : methods[i].telling_key && tree_get(config, methods[i].telling_key)) {
+    if (*name ? strcasecmp(name, names[i]) == 0 : has_either(config, methods[i].telling_keys)) {
       check_other_keys(q, config, methods[i].keys);
       return methods[i].read(q, config);
     }

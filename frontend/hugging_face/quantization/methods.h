@@ -32,9 +32,13 @@ typedef struct {
   NameTable targets;                          // The values are schemes.
   const Scheme *experts, *linear, *embedding; // Each may be null.
 
-  bool spares_head;         // `linear` does not apply to the output layer.
-  bool only_decoder_layers; // Nor to any other layer outside the numbered ones of the text model.
-  bool takes_transposed;    // It also applies to GPT-2's layers, which hold [in, out].
+  bool spares_head; // `linear` does not apply to the output layer.
+  // Nor to the modules with these endings, which the library spares without listing them. The list
+  // may be null, and ends with null.
+  const char *const *spared;
+  bool takes_transposed; // It also applies to GPT-2's layers, which hold [in, out].
+  // No scheme applies outside the numbered layers of the text model, or to a head that is spared.
+  bool only_decoder_layers;
   bool scales_cache;
   StringList unread_keys;
 } Quantization;

@@ -25,6 +25,7 @@ typedef struct {
   bool has_endings;     // Some plain name may be the end of a module's.
   int expressions;
   bool tells_experts_apart;
+  bool starts_anywhere; // A pattern may leave out any of the modules that hold its own.
 } NameTable;
 
 // Null, or what is wrong with the pattern.

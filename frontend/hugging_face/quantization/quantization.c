@@ -54,15 +54,26 @@ static const char *module_of(Arena *arena, const char *name) {
              : name;
 }
 
-// A list may go by any of the weight's names, and may leave out the wrapper "model".
+static bool starts_with_wrapper(const char *module) {
+  return string_starts_with(module, "model.") || string_starts_with(module, "language_model.");
+}
+
+// A list may leave out the wrappers around the text model.
+static const void *find_module(const NameTable *table, const char *module) {
+  const void *found = names_find(table, module);
+  while (!found && strchr(module, '.') && (table->starts_anywhere || starts_with_wrapper(module))) {
+    module = strchr(module, '.') + 1;
+    found = names_find(table, module);
+  }
+  return found;
+}
+
+// A list may go by any of the weight's names.
 static const void *find_weight(Arena *arena, const NameTable *table, const Weight *weight) {
   const void *value = NULL;
   for (int a = -1; table->all.count > 0 && a < weight->aliases.count; a++) {
-    const char *module = module_of(arena, a < 0 ? weight->name : weight->aliases.items[a]);
-    const void *found = names_find(table, module);
-    if (!found && string_starts_with(module, "model.")) {
-      found = names_find(table, module + strlen("model."));
-    }
+    const void *found =
+        find_module(table, module_of(arena, a < 0 ? weight->name : weight->aliases.items[a]));
     value = value ? value : found;
   }
   return value;
@@ -88,6 +99,14 @@ static bool is_embedding(const char *name, Use use) {
          string_ends_with(name, "embedding.weight") || string_ends_with(name, "embeddings.weight");
 }
 
+static bool is_always_spared(const Quantization *q, const char *module) {
+  bool found = false;
+  for (const char *const *ending = q->spared; ending && *ending && !found; ending++) {
+    found = string_ends_with(module, *ending);
+  }
+  return found;
+}
+
 // Null if the weight stays as it is.
 static const Scheme *scheme_of(const Quantization *q, Arena *scratch, const Value *value, Use use) {
   const Weight *weight = value_weight(value);
@@ -99,14 +118,19 @@ static const Scheme *scheme_of(const Quantization *q, Arena *scratch, const Valu
       is_router(name)) {
     return NULL;
   }
+  if (q->only_decoder_layers && (use.is_head ? q->spares_head : !is_in_decoder_layer(name))) {
+    return NULL;
+  }
+  const char *module = module_of(scratch, name);
   if (is_embedding(name, use)) {
-    return q->embedding;
+    // What is asked of a head that is tied to it does not count.
+    targeted = q->only_decoder_layers ? NULL : find_module(&q->targets, module);
+    return targeted ? targeted : q->embedding;
   }
   if (targeted || (use.is_expert && q->experts)) {
     return targeted ? targeted : q->experts;
   }
-  bool is_spared = (use.is_head && q->spares_head) ||
-                   (q->only_decoder_layers && !is_in_decoder_layer(name)) ||
+  bool is_spared = (use.is_head && q->spares_head) || is_always_spared(q, module) ||
                    (use.transposed && !use.is_expert && !q->takes_transposed);
   return is_spared ? NULL : q->linear;
 }
@@ -209,18 +233,38 @@ static void add_notes(const Quantization *q, const Graph *graph) {
   }
 }
 
+// Null if there is none, or only an empty one.
+static const Tree *own_config(const Tree *root) {
+  const Tree *holders[] = {root, tree_get(root, "text_config")};
+  for (int i = 0; i < 2 * COUNT_OF(holders); i++) {
+    const char *key = i % 2 ? "compression_config" : "quantization_config";
+    if (key_is_set(holders[i / 2], key)) {
+      return tree_get(holders[i / 2], key);
+    }
+  }
+  return NULL;
+}
+
+void quantization_add_keys(Arena *arena, const Tree *root, StringList *keys) {
+  const Tree *config = own_config(root);
+  list_push(arena, keys, "quantization_config");
+  if (config) {
+    list_push(arena, keys, config->key);
+  }
+  if (string_equal(tree_get_string(config, "quant_method"), "fp8") &&
+      !key_value(config, "expert_dtype")) {
+    list_push(arena, keys, "expert_dtype");
+  }
+}
+
 // Sets `source` to the file that has it. False after an error.
 static bool find_config(const ModelRequest *request, const Tree *root, const Source **source,
                         const Tree **config) {
   Arena *arena = request->arena;
-  const Tree *holders[] = {root, tree_get(root, "text_config")};
-  for (int i = 0; i < 2 * COUNT_OF(holders); i++) {
-    *config = tree_get(holders[i / 2], i % 2 ? "compression_config" : "quantization_config");
-    if (*config && (*config)->kind != TREE_NULL) {
-      return true;
-    }
+  *config = own_config(root);
+  if (*config) {
+    return true;
   }
-  *config = NULL;
   const char *folder = path_folder(arena, (*source)->path);
   const char *beside = path_join(arena, folder, "hf_quant_config.json");
   if (!string_equal((*source)->path + strlen(folder), "config.json") || !file_exists(beside)) {

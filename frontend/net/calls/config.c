@@ -66,8 +66,8 @@ static Datum builtin_config(Evaluator *ev, const Invocation *call) {
   }
   if (!ok(ev->config)) {
     ev->config = from_tree(ev, config->root, NULL, span_of_key(ev, NULL));
-    for (int i = 0; ok(ev->config) && config->keys_read[i]; i++) {
-      const Field *field = record_find(ev, ev->config, config->keys_read[i]);
+    for (int i = 0; ok(ev->config) && i < config->keys_read.count; i++) {
+      const Field *field = record_find(ev, ev->config, config->keys_read.items[i]);
       if (field) {
         field->key->use = KEY_IGNORED;
       }
