@@ -25,7 +25,13 @@ static bool log_weights(Session *session, const char *path) {
   }
   CheckpointFile file = checkpoint_file(session->diags, path);
   bool is_replaceable = !file.is_index && !path_has_extension(file.path, ".gguf");
-  return log_input(session, file.path, "--weights", is_replaceable ? "--save" : NULL);
+  bool ok = log_input(session, file.path, "--weights", is_replaceable ? "--save" : NULL);
+  // Not every mode reads them, and reading is what logs any other file.
+  StringList parts = checkpoint_parts(session->arena, file, &session->options.limits);
+  for (int i = 0; ok && i < parts.count; i++) {
+    ok = log_input(session, parts.items[i], "--weights", NULL);
+  }
+  return ok;
 }
 
 static bool log_output(Session *session, const char *path, const char *role) {

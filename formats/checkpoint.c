@@ -11,6 +11,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define INDEX_SUFFIX ".safetensors.index.json"
 
@@ -29,8 +30,16 @@ static bool read_one_file(Arena *arena, const char *path, TensorList *tensors, D
   return (is_archive ? npz_parse : safetensors_parse)(arena, path, bytes, tensors, diags, limits);
 }
 
-static bool read_indexed(Arena *arena, Arena *scratch, const char *path, TensorList *tensors,
-                         Diags *diags, const Limits *limits) {
+typedef struct {
+  const char *path;
+  const char *tensor; // The first that the index places in it.
+} Shard;
+
+typedef LIST(Shard) ShardList;
+
+// What it gives lives in `scratch`, but for the paths.
+static bool read_index(Arena *scratch, const char *path, ShardList *shards, Diags *diags,
+                       const Limits *limits) {
   Span place = span_of_file(diags->arena, path);
   const Source *source = file_read_text(diags->arena, diags, limits, path, ENCODING_GUESSED);
   const Tree *index =
@@ -43,25 +52,19 @@ static bool read_indexed(Arena *arena, Arena *scratch, const char *path, TensorL
     return diag_fail(diags, place,
                      "this has no weight_map, so it is no index of safetensors shards");
   }
-  Map shards_read = {0};
+  Map seen = {0};
   for (const Tree *entry = weight_map->first; entry; entry = entry->next) {
     const char *shard = entry->kind == TREE_STRING ? entry->string : NULL;
     if (!shard || strchr(shard, '/')) {
       return diag_fail(diags, place,
                        "the shard of '%s' must be the name of a file beside the index", entry->key);
     }
-    if (!map_get(&shards_read, shard)) {
-      map_put(scratch, &shards_read, shard, shard);
+    if (!map_get(&seen, shard)) {
+      map_put(scratch, &seen, shard, shard);
       // With "./", a shard named "-" is not standard input.
-      const char *folder = path_folder(arena, path);
+      const char *folder = path_folder(scratch, path);
       const char *file = string_format(diags->arena, "%s%s", *folder ? folder : "./", shard);
-      if (!file_exists(file)) {
-        return diag_fail(diags, span_of_tensor(diags->arena, file, entry->key),
-                         "the index names this shard for it, but there is no such file");
-      }
-      if (!read_one_file(arena, file, tensors, diags, limits)) {
-        return false;
-      }
+      list_push(scratch, shards, (Shard){file, entry->key});
     }
   }
   return true;
@@ -70,7 +73,15 @@ static bool read_indexed(Arena *arena, Arena *scratch, const char *path, TensorL
 static bool read_shards(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
                         const Limits *limits) {
   Arena *scratch = arena_child(arena);
-  bool ok = read_indexed(arena, scratch, path, tensors, diags, limits);
+  ShardList shards = {0};
+  bool ok = read_index(scratch, path, &shards, diags, limits);
+  for (int i = 0; ok && i < shards.count; i++) {
+    Shard shard = shards.items[i];
+    ok = file_exists(shard.path)
+             ? read_one_file(arena, shard.path, tensors, diags, limits)
+             : diag_fail(diags, span_of_tensor(diags->arena, shard.path, shard.tensor),
+                         "the index names this shard for it, but there is no such file");
+  }
   arena_free(scratch);
   return ok;
 }
@@ -100,7 +111,8 @@ StringList checkpoints_in(Arena *arena, const char *folder) {
   StringList found = {0};
   for (int i = 0; i < COUNT_OF(names); i++) {
     const char *path = path_join(arena, folder, names[i]);
-    if (file_exists(path)) {
+    // A link whose file is gone counts, so that reading it reports that.
+    if (lstat(path, &(struct stat){0}) == 0) {
       list_push(arena, &found, path);
       return found;
     }
@@ -150,6 +162,27 @@ CheckpointFile checkpoint_file(Diags *diags, const char *path) {
   }
   const char *index = path_has_extension(path, ".json") ? path : index_of_shard(arena, path);
   return (CheckpointFile){index ? index : path, index != NULL};
+}
+
+StringList checkpoint_parts(Arena *arena, CheckpointFile file, const Limits *limits) {
+  if (!file.is_index) {
+    return gguf_parts(arena, file.path);
+  }
+  Arena *scratch = arena_child(arena);
+  ShardList shards = {0};
+  // Reading a pipe here would leave nothing for the reader of the weights.
+  struct stat status;
+  if (stat(file.path, &status) == 0 && S_ISREG(status.st_mode)) {
+    read_index(scratch, file.path, &shards, &(Diags){.arena = scratch}, limits);
+  }
+  StringList paths = {0};
+  for (int i = 0; i < shards.count; i++) {
+    if (file_exists(shards.items[i].path)) {
+      list_push(arena, &paths, string_format(arena, "%s", shards.items[i].path));
+    }
+  }
+  arena_free(scratch);
+  return paths;
 }
 
 bool checkpoint_read(Arena *arena, const char *path, TensorList *tensors, Diags *diags,

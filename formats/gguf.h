@@ -25,6 +25,8 @@ bool gguf_read(Arena *arena, const char *path, Bytes bytes, Gguf *gguf, Diags *d
                const Limits *limits);
 // For "NAME-00002-of-00003.gguf", the path of the first part. Otherwise the path itself.
 const char *gguf_first_part(Arena *arena, const char *path);
+// For such a name, those of the parts that exist. Otherwise none.
+StringList gguf_parts(Arena *arena, const char *path);
 
 // The model's configuration as transformers would write it. Null after an error.
 Tree *gguf_config(Arena *arena, const Gguf *gguf, Diags *diags);

@@ -13,6 +13,8 @@ static const PartName part_names[] = {
     {".qzeros", ".weight", false},
     {".scales", ".weight", false},
     {".g_idx", ".weight", false},
+    // MLX, beside its ".scales"
+    {".biases", ".weight", false},
     // bitsandbytes
     {".SCB", ".weight", false},
     {"_format", "", false},
@@ -59,8 +61,8 @@ static const PartName *find_part_name(const char *name) {
 
 Map packed_weights(Arena *arena, const TensorList *tensors) {
   Map weights = {0};
-  const NamedTensor *end = tensors->items + tensors->count;
-  for (const NamedTensor *named = tensors->items; named < end; named++) {
+  for (int i = 0; i < tensors->count; i++) {
+    const NamedTensor *named = &tensors->items[i];
     const PartName *part = find_part_name(named->name);
     if (!part) {
       continue;
@@ -76,7 +78,8 @@ Map packed_weights(Arena *arena, const TensorList *tensors) {
     list_push(arena, &packed->parts, named);
     packed->elements = part->holds_elements ? named : packed->elements;
   }
-  for (const NamedTensor *named = tensors->items; weights.count > 0 && named < end; named++) {
+  for (int i = 0; weights.count > 0 && i < tensors->count; i++) {
+    const NamedTensor *named = &tensors->items[i];
     Packed *packed = map_get(&weights, named->name);
     if (packed && !packed->elements) {
       packed->elements = named;

@@ -37,6 +37,9 @@ bool checkpoints_fail_several(Diags *diags, const char *folder, StringList found
 // The file that a checkpoint's path stands for, which may be that of a folder or of any shard, or a
 // name in the Hugging Face cache.
 CheckpointFile checkpoint_file(Diags *diags, const char *path);
+// The shards that an index names, or the parts of a split GGUF file, as far as they exist. It reads
+// no tensor, and reports no fault.
+StringList checkpoint_parts(Arena *arena, CheckpointFile file, const Limits *limits);
 // Reads all that `checkpoint_file` can give.
 bool checkpoint_read(Arena *arena, const char *path, TensorList *tensors, Diags *diags,
                      const Limits *limits);

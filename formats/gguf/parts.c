@@ -6,6 +6,7 @@
 #include "support/map.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 
 #define FIVE_DIGITS "[0-9][0-9][0-9][0-9][0-9]"
 #define ENDING "00001-of-00001.gguf"
@@ -21,6 +22,18 @@ static const char *part_path(Arena *arena, const char *path, int number) {
 
 const char *gguf_first_part(Arena *arena, const char *path) {
   return is_numbered(path) ? part_path(arena, path, 1) : path;
+}
+
+StringList gguf_parts(Arena *arena, const char *path) {
+  StringList parts = {0};
+  long count = is_numbered(path) ? strtol(strrchr(path, '-') + 1, NULL, 10) : 0;
+  for (int number = 1; number <= count; number++) {
+    const char *part = part_path(arena, path, number);
+    if (file_exists(part)) {
+      list_push(arena, &parts, part);
+    }
+  }
+  return parts;
 }
 
 static bool read_part(const FileReader *reader, const char *path, int number, int count,

@@ -20,6 +20,11 @@ static bool is_own_constant(const Module *root, const char *name) {
   return false;
 }
 
+// A family keeps its params in a record, under their own names.
+static bool may_name_param(const Evaluator *ev, const Expr *dim) {
+  return dim->kind == EXPR_NAME || (dim->kind == EXPR_ATTRIBUTE && ev->request->config);
+}
+
 static bool choose_for_input(Evaluator *ev, const Module *root, const Parameter *input) {
   Span span = {root->source, input->name->range.begin, .end = input->name->range.end};
   Shape shape;
@@ -28,7 +33,7 @@ static bool choose_for_input(Evaluator *ev, const Module *root, const Parameter 
   }
   const Size *wanted = shape.dims;
   for (const Expr *dim = input->dims.first; dim; dim = dim->sibling, wanted++) {
-    if (dim->kind != EXPR_NAME || is_own_constant(root, dim->text)) {
+    if (!may_name_param(ev, dim) || is_own_constant(root, dim->text)) {
       continue;
     }
     const char *value = wide_text(ev->arena, wanted->value);
@@ -80,7 +85,7 @@ static bool sets_hidden_param(const Evaluator *ev, const Expr *dim) {
 static bool check_dimension(Evaluator *ev, const char *input, const Expr *dim, Size actual,
                             Size wanted) {
   Span span = span_at(ev, dim->range);
-  bool is_name = dim->kind == EXPR_NAME;
+  bool is_name = may_name_param(ev, dim);
   if (is_name && sets_hidden_param(ev, dim)) {
     return ok(
         fail(ev, span, "--shape cannot set '%s', which is both a constant and a param", dim->text));

@@ -5,6 +5,7 @@
 #include "tests/checkpoints/outputs.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 // Two tables of 8 * 16; q and o of 16 * 17, k and v of 8 * 17; an MLP of 3 * 4 * 16; three norms.
 enum { PARAMS = 2 * 128 + 2 * 272 + 2 * 136 + 192 + 3 * 16 };
@@ -198,6 +199,54 @@ static void every_file_is_an_input(void **state) {
       "would overwrite this file");
 }
 
+static void weights_that_are_not_read_are_guarded(void **state) {
+  (void)state;
+  save("guarded", "a.safetensors", saved_tensors());
+  test_write("guarded/model.safetensors.index.json",
+             "{\"weight_map\": {\"lm_head.weight\": \"a.safetensors\"}}");
+  copy_into("split", "split-00001-of-00003.gguf");
+  copy_into("split", "split-00003-of-00003.gguf");
+  static const char *const pairs[][2] = {
+      {"guarded", "guarded/a.safetensors"},
+      {"split/split-00001-of-00003.gguf", "split/split-00003-of-00003.gguf"}};
+  for (int i = 0; i < COUNT_OF(pairs); i++) {
+    Outcome outcome =
+        run_netc(NULL, "--emit ir " DATA "llama/config.json --weights %s -o %s -MF %s",
+                 test_path(pairs[i][0]), test_path("o.ir"), test_path(pairs[i][1]));
+    assert_contains(outcome.messages, "would overwrite this file");
+    assert_int_equal(outcome.status, 2);
+  }
+}
+
+static void a_lost_or_empty_checkpoint_is_an_error(void **state) {
+  (void)state;
+  save("empty", "model.safetensors", (TensorList){0});
+  check_refused(test_path("empty"), "lm_head.weight: missing");
+  copy_into("linked", "llama/config.json");
+  assert_int_equal(symlink("no-such-blob", test_path("linked/model.safetensors")), 0);
+  check_refused(test_path("linked"), "model.safetensors: error: cannot read it");
+}
+
+// MLX packs eight elements in a word, and has an offset beside each scale.
+static void offsets_count_like_scales(void **state) {
+  (void)state;
+  TensorList tensors = saved_tensors();
+  Tensor head = tensors.items[0].tensor;
+  tensors.items[0].tensor.type = type_of(DTYPE_U32, SHAPE(size_of(8), size_of(2)));
+  head.type.shape = SHAPE(size_of(8), size_of(1));
+  list_push(test_arena(), &tensors, (NamedTensor){.name = "lm_head.scales", .tensor = head});
+  list_push(test_arena(), &tensors, (NamedTensor){.name = "lm_head.biases", .tensor = head});
+  save("offsets", "model.safetensors", tensors);
+  check_bytes(test_path("offsets"), 2 * (PARAMS - 128) + 64 + 16 + 16);
+}
+
+static void shape_sets_the_batch_and_the_sequence(void **state) {
+  (void)state;
+  const Tree *report = run_netc_ok(NULL, DATA "llama --shape input_ids=2x3").report;
+  assert_string_equal(report_text(report, "outputs/0/shape"), "[2, 3, 8]");
+  check_refused(DATA "llama --shape input_ids=2x3 -D seq=4", "also sets 'seq'");
+}
+
 static void a_folder_may_hold_less(void **state) {
   (void)state;
   test_write("other/notes.txt", "");
@@ -244,6 +293,10 @@ int main(void) {
       cmocka_unit_test(activations_follow_the_configuration),
       cmocka_unit_test(a_device_works_in_the_stored_type),
       cmocka_unit_test(every_file_is_an_input),
+      cmocka_unit_test(weights_that_are_not_read_are_guarded),
+      cmocka_unit_test(a_lost_or_empty_checkpoint_is_an_error),
+      cmocka_unit_test(offsets_count_like_scales),
+      cmocka_unit_test(shape_sets_the_batch_and_the_sequence),
       cmocka_unit_test(a_folder_may_hold_less),
       cmocka_unit_test(a_name_is_found_in_the_cache),
   };
