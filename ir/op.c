@@ -71,7 +71,7 @@ Size value_part_bytes(Calc *calc, const Value *value, Size elements) {
 static Size bytes_moved(Calc *calc, Value *const *values, const Size *elements, int count) {
   Size bytes = size_of(0);
   for (int i = 0; i < count; i++) {
-    if (values[i]) {
+    if (values[i] && !size_is(elements[i], 0)) {
       bytes = size_add(calc, bytes, value_part_bytes(calc, values[i], elements[i]));
     }
   }

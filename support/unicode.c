@@ -72,6 +72,9 @@ int string_width(const char *string) {
   while ((signed char)*at > 0) {
     at++;
   }
+  if (!*at) {
+    return (int)(at - string);
+  }
   int room = INT32_MAX;
   string_advance(at, &room);
   return (int)(at - string) + (INT32_MAX - room);

@@ -95,8 +95,11 @@ static void put_row(Page *page, const Table *table, const int *widths, const Tab
     ColumnKind kind = table->columns.items[c].kind;
     int indent = c == 0 ? INDENT_WIDTH * row->indent : 0;
     const char *cell = row->cells.items[c];
-    cell = kind == COLUMN_NAME ? shortened(page->arena, cell, widths[c] - indent) : cell;
     int padding = widths[c] - indent - string_width(cell);
+    if (kind == COLUMN_NAME && padding < 0) {
+      cell = shortened(page->arena, cell, widths[c] - indent);
+      padding = widths[c] - indent - string_width(cell);
+    }
     padding = padding < 0 ? 0 : padding;
     add_spaces(line, indent + (kind == COLUMN_NUMBER ? padding : 0));
     text_add(line, cell);
