@@ -127,12 +127,16 @@ static Datum join(Evaluator *ev, Datum first, int64_t times, Datum second, Span 
   size_t item_size = is_list ? sizeof(Datum) : 1;
   size_t repeated = (size_t)(count - second.count) * item_size;
   size_t done = repeated ? (size_t)first.count * item_size : 0;
-  memcpy(bytes, is_list ? (const void *)first.items : first.string, done);
+  if (done > 0) { // The items of an empty list may be null.
+    memcpy(bytes, is_list ? (const void *)first.items : first.string, done);
+  }
   for (; done < repeated; done *= 2) {
     memcpy(bytes + done, bytes, done < repeated - done ? done : repeated - done);
   }
-  memcpy(bytes + repeated, is_list ? (const void *)second.items : second.string,
-         (size_t)second.count * item_size);
+  if (second.count > 0) {
+    memcpy(bytes + repeated, is_list ? (const void *)second.items : second.string,
+           (size_t)second.count * item_size);
+  }
   return result;
 }
 
