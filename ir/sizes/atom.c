@@ -145,10 +145,10 @@ const Polynomial *polynomial_extreme(Calc *calc, AtomKind kind, const Polynomial
 }
 
 const Polynomial *polynomial_decay(Calc *calc, const Polynomial *a, const Polynomial *times,
-                                   int64_t numerator, int64_t denominator) {
+                                   const Polynomial *numerator, int64_t denominator) {
   const char *power = operand_text(calc->arena, times);
   const char *text =
-      string_format(calc->arena, "(%s*%lld**%s//%lld**%s)", operand_text(calc->arena, a),
-                    (long long)numerator, power, (long long)denominator, power);
+      string_format(calc->arena, "(%s*%s**%s//%lld**%s)", operand_text(calc->arena, a),
+                    operand_text(calc->arena, numerator), power, (long long)denominator, power);
   return make_atom(calc, (Atom){ATOM_DECAY, text, a, times, 0, numerator, denominator});
 }

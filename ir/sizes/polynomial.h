@@ -13,8 +13,9 @@ typedef struct {
   AtomKind kind;
   const char *text; // Identifies and orders it.
   const Polynomial *left, *right;
-  Wide least;                     // WIDE_OVERFLOW if no lower bound is known.
-  int64_t numerator, denominator; // Of a decay: see `size_decayed`.
+  Wide least;                  // WIDE_OVERFLOW if no lower bound is known.
+  const Polynomial *numerator; // Of a decay: see `size_decayed`.
+  int64_t denominator;
 } Atom;
 
 typedef struct {
@@ -52,5 +53,5 @@ const Polynomial *polynomial_floor_div(Calc *calc, const Polynomial *a, const Po
 const Polynomial *polynomial_extreme(Calc *calc, AtomKind kind, const Polynomial *a,
                                      const Polynomial *b);
 const Polynomial *polynomial_decay(Calc *calc, const Polynomial *a, const Polynomial *times,
-                                   int64_t numerator, int64_t denominator);
+                                   const Polynomial *numerator, int64_t denominator);
 bool polynomial_always_at_most(Calc *calc, const Polynomial *a, const Polynomial *b);

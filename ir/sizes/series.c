@@ -103,7 +103,7 @@ static int atom_degree(Survey *survey, const Atom *atom, Run run) {
     return NO_DEGREE;
   }
   if (atom->kind == ATOM_DECAY) {
-    return left + right == 0 ? 0 : NO_DEGREE;
+    return left + right == 0 && degree_of(survey, atom->numerator, run) == 0 ? 0 : NO_DEGREE;
   }
   if (atom->kind != ATOM_FLOOR_DIV) {
     return extreme_degree(survey, atom, run, left, right);

@@ -10,7 +10,7 @@ typedef struct {
 
 // ⌊size × (numerator / denominator)^times⌋, for a ratio from 0 up to 1 and sizes that are not
 // negative.
-Size size_decayed(Calc *calc, Size size, int64_t numerator, int64_t denominator, Size times);
+Size size_decayed(Calc *calc, Size size, Size numerator, int64_t denominator, Size times);
 
 // WIDE_OVERFLOW if it is too large, or would take too long to find.
 Wide size_sum_over(Calc *calc, Size formula, Stretch stretch);

@@ -187,16 +187,17 @@ static Wide decayed(Wide value, int64_t numerator, int64_t denominator, Wide tim
   return above / below;
 }
 
-Size size_decayed(Calc *calc, Size size, int64_t numerator, int64_t denominator, Size times) {
-  int64_t common = (int64_t)wide_gcd(numerator, denominator);
-  numerator /= common;
-  denominator /= common;
-  Wide value = decayed(size.value, numerator, denominator, times.value);
-  if ((!size.polynomial && !times.polynomial) || value == WIDE_OVERFLOW) {
+Size size_decayed(Calc *calc, Size size, Size numerator, int64_t denominator, Size times) {
+  int64_t common = (int64_t)wide_gcd(numerator.value, denominator);
+  int64_t above = (int64_t)numerator.value / common, below = denominator / common;
+  Wide value = decayed(size.value, above, below, times.value);
+  if ((!size.polynomial && !times.polynomial && !numerator.polynomial) || value == WIDE_OVERFLOW) {
     return size_of(value);
   }
-  const Polynomial *formula = polynomial_decay(calc, as_polynomial(calc, size),
-                                               as_polynomial(calc, times), numerator, denominator);
+  const Polynomial *formula =
+      polynomial_decay(calc, as_polynomial(calc, size), as_polynomial(calc, times),
+                       as_polynomial(calc, numerator.polynomial ? numerator : size_of(above)),
+                       numerator.polynomial ? denominator : below);
   return formula ? (Size){.value = value, .polynomial = formula} : size_of(WIDE_OVERFLOW);
 }
 
@@ -219,7 +220,10 @@ static Size substitute_in_atom(Calc *calc, const Atom *atom, Size value) {
     return size_of(WIDE_OVERFLOW);
   }
   if (atom->kind == ATOM_DECAY) {
-    return size_decayed(calc, left, atom->numerator, atom->denominator, right);
+    Size numerator = size_substitute(calc, (Size){.polynomial = atom->numerator}, value);
+    return numerator.value < 0 || numerator.value >= atom->denominator
+               ? size_of(WIDE_OVERFLOW)
+               : size_decayed(calc, left, numerator, atom->denominator, right);
   }
   return atom->kind == ATOM_FLOOR_DIV ? size_div(calc, left, right)
          : atom->kind == ATOM_MIN     ? size_min(calc, left, right)
@@ -271,7 +275,9 @@ const char *size_some_symbol(Size size) {
     if (atom->kind == ATOM_SYMBOL) {
       return atom->text;
     }
-    p = polynomial_is_constant(atom->left) ? atom->right : atom->left;
+    p = !polynomial_is_constant(atom->left)    ? atom->left
+        : !polynomial_is_constant(atom->right) ? atom->right
+                                               : atom->numerator;
   }
   return NULL;
 }

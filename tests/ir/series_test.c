@@ -63,7 +63,8 @@ static void a_long_stretch_needs_no_brute_force(void **state) {
 static void a_decay_is_exact(void **state) {
   (void)state;
   Calc calc = {.arena = test_arena()};
-  Size formula = size_decayed(&calc, size_of(3758096384), 248, 256, size_symbol(&calc, "n", 1));
+  Size formula =
+      size_decayed(&calc, size_of(3758096384), size_of(248), 256, size_symbol(&calc, "n", 1));
   assert_string_equal(size_text(calc.arena, formula), "(3758096384*31**n//32**n)");
   static const int64_t cases[][2] = {{0, 3758096384},  {1, 3640655872},  {5, 3206464912},
                                      {19, 2055845667}, {20, 1991600490}, {64, 492626428},

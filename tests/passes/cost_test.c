@@ -166,6 +166,10 @@ static const FigureCase cases[] = {
     {"a formula", "--symbolic n", "x: f32[n, 8]", TWO_LAYERS, "total/macs", "192*n"},
     {"a peak that is one formula", "--symbolic n", "x: f32[n, 8]", TWO_LAYERS, "total/peak_memory",
      "128*n"},
+    // 8 experts of 32 + 8 floats, less those that all 4 tokens miss, and 64 + 48n bytes of inputs
+    {"the experts for a token as a symbol", "--symbolic n",
+     "x: f32[4, 4], g: f32[4, n], i: i64[4, n]", "return moe(x, g, i, expert, 8)",
+     "total/bytes_read", "-4*(256*(-n + 8)**4//8**4) - 4*(64*(-n + 8)**4//8**4) + 48*n + 1344"},
 };
 
 static const char *model(const char *inputs, const char *body) {

@@ -81,7 +81,7 @@ static void moe_traffic(Calc *calc, const Node *node, Traffic *traffic) {
   int64_t experts = ((const MoeAttrs *)node->attrs)->num_experts;
   Shape gates = node_input_shape(node, GATES);
   Size tokens = shape_elements(calc, without_last_axis(gates));
-  int64_t missed = experts - shape_extent(gates, -1);
+  Size missed = size_sub(calc, size_of(experts), shape_dim(gates, -1));
   int each = weights_per_expert(node);
   for (int i = FIRST_WEIGHT; i < node->input_count; i++) {
     if (size_is(traffic->read[i], 0)) {
@@ -95,8 +95,9 @@ static void moe_traffic(Calc *calc, const Node *node, Traffic *traffic) {
       }
     }
     Size all = size_times(calc, alike, traffic->read[i]);
-    traffic->read[i] =
-        missed == 0 ? all : size_sub(calc, all, size_decayed(calc, all, missed, experts, tokens));
+    traffic->read[i] = size_is(missed, 0)
+                           ? all
+                           : size_sub(calc, all, size_decayed(calc, all, missed, experts, tokens));
   }
 }
 
