@@ -2,6 +2,10 @@
 // over the positions is the cost of all steps.
 #include "driver/generation.h"
 
+#include "predict/prediction.h"
+
+#include <math.h>
+
 // Only the prompt has images, and the inputs that go with them.
 #define IMAGES_SETTING "images"
 #define PAST_IMAGES_SETTING "past_images"
@@ -196,6 +200,41 @@ static bool count_step(const Generation *g, const Analysis *prompt, Figures *ste
   return holds;
 }
 
+bool generation_memory(const Generation *g, AnalysisRequest request, Wide *bytes) {
+  if (!g->last_step) {
+    return true;
+  }
+  Stretch all = g->steps.positions;
+  Positions candidates = telling_positions(g->session.arena, g->last_step, all);
+  list_push(g->session.arena, &candidates, all.first + all.count - 1);
+  for (int i = 0; i < candidates.count; i++) {
+    Arena *scratch = arena_child(g->session.arena);
+    request.model = generation_load(g, scratch, 1, candidates.items[i]);
+    const Analysis *step = request.model ? analyse(scratch, &request) : NULL;
+    if (!step) {
+      return false; // The error's place may lie in the scratch arena, so that stays.
+    }
+    *bytes = memory_to_run(step) > *bytes ? memory_to_run(step) : *bytes;
+    arena_free(scratch);
+  }
+  return true;
+}
+
+double generation_longest_over_mean(const Generation *g) {
+  Calc calc = {.arena = arena_child(g->session.arena)};
+  Figures step = cost_forward(&calc, g->last_step, NULL).total;
+  Size work[] = {step.of[FIGURE_FLOPS],
+                 size_add(&calc, step.of[FIGURE_BYTES_READ], step.of[FIGURE_BYTES_WRITTEN])};
+  Stretch all = g->steps.positions;
+  double ratio = 1;
+  for (int i = 0; i < COUNT_OF(work); i++) {
+    double sum = (double)size_sum_over(&calc, work[i], all);
+    ratio = sum > 0 ? fmax(ratio, (double)work[i].value * (double)all.count / sum) : ratio;
+  }
+  arena_free(calc.arena);
+  return ratio;
+}
+
 bool generation_report(const Generation *g, const Analysis *prompt, Tree *report) {
   const AnalysisRequest *request = &prompt->request;
   Calc *calc = prompt->calc;
@@ -204,8 +243,9 @@ bool generation_report(const Generation *g, const Analysis *prompt, Tree *report
     return false;
   }
   if (g->last_step && tree_get(report, "prediction")) {
+    tree_add_string(tree_get(report, "prediction"), "covers", "prompt");
     diag_note(request->diags, NOWHERE,
-              "the prediction is for the prompt; -D seq=1 -D past=N predicts a step");
+              "the predicted time is the prompt's alone; -D seq=1 -D past=N predicts a step");
   }
   Tree *generation = tree_add_map(report, "generation");
   tree_add_integer(generation, "tokens", g->steps.positions.count + 1);

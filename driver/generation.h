@@ -23,5 +23,10 @@ const Graph *generation_open(Session *session, const ModelFile *file, DefineList
                              const Graph *model);
 // The model at other settings, with only its last logits. Null after an error.
 const Graph *generation_load(const Generation *generation, Arena *arena, int64_t seq, int64_t past);
+// Raises `bytes` to the most memory that a step needs, counted as `request` asks. False after an
+// error.
+bool generation_memory(const Generation *generation, AnalysisRequest request, Wide *bytes);
+// What the longest step does over the mean of all: of FLOPs or of bytes, whichever is larger.
+double generation_longest_over_mean(const Generation *generation);
 // Adds `generation`, given the analysis of the prompt. False after an error.
 bool generation_report(const Generation *generation, const Analysis *prompt, Tree *report);

@@ -232,6 +232,16 @@ static void warn_of_ignored_names(const Session *session) {
   }
 }
 
+static void warn_of_unseen_steps(const Session *session) {
+  const Options *options = &session->options;
+  if (options->generate > 1 && options->mode->traits & COUNTS && options->sweeps.count == 0 &&
+      session_format(session) == FORMAT_CSV) {
+    diag_hint(diag_warning(session->diags, NOWHERE,
+                           "CSV has the rows of the prompt, and nothing of the new tokens"),
+              "the other formats have both");
+  }
+}
+
 void warn_of_ignored_options(const Session *session) {
   const Options *options = &session->options;
   if (options->mode->traits == 0) { // --help and --version go with anything.
@@ -250,5 +260,6 @@ void warn_of_ignored_options(const Session *session) {
   }
   if (session->usage->any_model) {
     warn_of_ignored_names(session);
+    warn_of_unseen_steps(session);
   }
 }

@@ -78,14 +78,19 @@ static RowTime *predict_rows(Arena *arena, Prediction *prediction, const Ledger 
   return times;
 }
 
-static void check_fit(const Analysis *analysis, Prediction *prediction) {
+Wide memory_to_run(const Analysis *analysis) {
   const Size *total = analysis->ledgers[PHASE_FORWARD].total.of;
   Wide needed = analysis->training_bytes.value;
   if (needed == 0) {
     needed = wide_add(wide_add(total[FIGURE_WEIGHT_BYTES].value, total[FIGURE_STATE_BYTES].value),
                       analysis->memory.peak.value);
   }
-  prediction->memory_needed = needed == WIDE_OVERFLOW ? WIDE_MAX : needed;
+  return needed == WIDE_OVERFLOW ? WIDE_MAX : needed;
+}
+
+static void check_fit(const Analysis *analysis, Wide later_bytes, Prediction *prediction) {
+  Wide now = memory_to_run(analysis), needed = now > later_bytes ? now : later_bytes;
+  prediction->memory_needed = needed;
   prediction->memory = (Wide)fmin(prediction->device->memory, 0x1p120);
   prediction->fits = prediction->memory_needed <= prediction->memory;
   if (!prediction->fits) {
@@ -105,7 +110,7 @@ static double token_count(const Graph *model) {
 }
 
 const Prediction *predict(const Analysis *analysis, const DeviceFile *device, int threads,
-                          Math math) {
+                          Math math, Wide later_bytes) {
   Arena *arena = analysis->calc->arena;
   bool calibrated = device->price_lists.count > 0;
   DType dtype = calibrated ? DTYPE_F32 : working_dtype(analysis, device);
@@ -144,6 +149,6 @@ const Prediction *predict(const Analysis *analysis, const DeviceFile *device, in
   }
   prediction->tokens_per_second =
       prediction->seconds > 0 ? token_count(analysis->model) / prediction->seconds : 0;
-  check_fit(analysis, prediction);
+  check_fit(analysis, later_bytes, prediction);
   return prediction;
 }

@@ -25,9 +25,13 @@ typedef struct {
   bool fits;
 } Prediction;
 
-// With 0 threads, a calibrated device has the most that were measured. Null after an error.
+// Weights, state and peak, or all that training needs. WIDE_MAX if that overflows.
+Wide memory_to_run(const Analysis *analysis);
+
+// With 0 threads, a calibrated device has the most that were measured. What runs afterwards needs
+// `later_bytes`, which must fit too. Null after an error.
 const Prediction *predict(const Analysis *analysis, const DeviceFile *device, int threads,
-                          Math math);
+                          Math math, Wide later_bytes);
 
 // The parts of `predict` for a calibrated device.
 PriceList calibrated_prices(const Analysis *analysis, const DeviceFile *device, int threads);

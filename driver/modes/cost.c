@@ -77,11 +77,14 @@ static Status fill_report(Session *session, const CostOptions *options, const Gr
   }
   Arena *scratch = arena_child(report->arena);
   const Analysis *analysis = analyse(scratch, &request);
+  Wide later_bytes = 0;
+  bool predicts =
+      analysis && options->device &&
+      (!session->generation || generation_memory(session->generation, request, &later_bytes));
   const Prediction *prediction =
-      analysis && options->device
-          ? predict(analysis, options->device, (int)session->options.threads,
-                    options_math(&session->options))
-          : NULL;
+      predicts ? predict(analysis, options->device, (int)session->options.threads,
+                         options_math(&session->options), later_bytes)
+               : NULL;
   bool ok = analysis && (prediction || !options->device) &&
             report_add_cost(report, analysis, prediction, options->all_conventions) &&
             (!session->generation || generation_report(session->generation, analysis, report));

@@ -51,9 +51,24 @@ static bool run_once(Session *session, const Program *program, const Device *dev
   return true;
 }
 
+static void warn_of_random_caches(Session *session, const Program *program) {
+  MemoryList memories = graph_memories(session->arena, program->model);
+  StringList random = weights_left_random(program->weights, program->model);
+  for (int i = 0; i < random.count; i++) {
+    if (memory_index(memories, random.items[i]) >= 0) {
+      diag_hint(diag_warning(session->diags, NOWHERE,
+                             "the new tokens follow random past positions, as in '%s'",
+                             random.items[i]),
+                "give the whole prompt with past=0, or the caches with --weights");
+      return;
+    }
+  }
+}
+
 static bool generate(Session *session, const Program *program, const Device *device,
                      TensorList *results) {
   Generator generator;
+  warn_of_random_caches(session, program);
   if (!generating_begin(session, program, device, &generator) ||
       !generating_finish(session, device, &generator)) {
     return false;

@@ -57,6 +57,7 @@ bool generating_time(Session *session, const Device *device, Generator *generato
     }
   }
   tree_add_real(timing, "token_ms", 1e3 * quartiles_of(samples, runs).median / (double)steps);
+  tree_add_real(timing, "token_work", generation_longest_over_mean(session->generation));
   tree_add_real(timing, "token_compile_ms", 1e3 * generator->step.compile_seconds);
   return true;
 }

@@ -139,6 +139,24 @@ static bool find_number(const Tree *report, const Budget *budget, Diags *diags, 
                    found->value.string);
 }
 
+static void warn_if_of_prompt(const Tree *report, const Budget *budget, const Found *found,
+                              Diags *diags) {
+  const Tree *generation = tree_get(report, "generation");
+  const char *name = found->figure;
+  bool holds_for_all = (!found->module && string_starts_with(budget->key, "generation.")) ||
+                       string_ends_with(name, "params") || string_equal(name, "buffers") ||
+                       string_equal(name, "weight_bytes") || string_equal(name, "memory_needed") ||
+                       string_equal(name, "state_bytes_per_token");
+  if (tree_get_integer(generation, "tokens") <= 1 || holds_for_all) {
+    return;
+  }
+  Diagnostic *warning =
+      diag_warning(diags, budget->span, "the budget of %s covers the prompt alone", budget->key);
+  if (tree_get(generation, name)) {
+    diag_hint(warning, "generation.%s covers the new tokens too", name);
+  }
+}
+
 BudgetVerdict budget_check(Tree *report, Budgets budgets, Diags *diags) {
   BudgetVerdict verdict = BUDGET_KEPT;
   Found *found = NEW_ARRAY(report->arena, Found, budgets.count);
@@ -159,6 +177,7 @@ BudgetVerdict budget_check(Tree *report, Budgets budgets, Diags *diags) {
       report_excess(diags, &budgets.items[i], entry);
       verdict = BUDGET_BROKEN;
     }
+    warn_if_of_prompt(report, &budgets.items[i], &found[i], diags);
     uncounted_add(entry, "uncounted", uncounted_in(report->arena, report, &found[i]));
     if (tree_get(entry, "uncounted")) {
       diag_warning(diags, budgets.items[i].span, "the budget of %s does not cover %s",

@@ -229,6 +229,8 @@ void diff_reports(Tree *diff, const Tree *old, const Tree *new, Diags *diags) {
                tree_get(phases.items[i].tree, "total"));
   }
   add_totals(&comparison, totals, "memory.", tree_get(old, "memory"), tree_get(new, "memory"));
+  add_totals(&comparison, totals, "generation.", tree_get(old, "generation"),
+             tree_get(new, "generation"));
   add_rows(diff, tree_get(old, "ops"), tree_get(new, "ops"));
 }
 

@@ -114,8 +114,9 @@ bool query_find(Arena *arena, const Tree *report, const char *key, Found *found)
 
 static const char *option_that_adds(const char *name) {
   static const char *const pairs[][2] = {
-      {"count", "--convention"}, {"backward", "--backward"}, {"step", "--backward"},
-      {"memory", "--backward"},  {"update", "--optimizer"},  {"prediction", "--device"},
+      {"count", "--convention"},    {"backward", "--backward"}, {"step", "--backward"},
+      {"memory", "--backward"},     {"update", "--optimizer"},  {"prediction", "--device"},
+      {"generation", "--generate"},
   };
   for (int i = 0; i < COUNT_OF(pairs); i++) {
     if (string_equal(name, pairs[i][0])) {

@@ -14,6 +14,7 @@ static const char *decoder(const char *mix) {
                        "param batch = %d\nparam seq = 3\nparam past = 0\n"
                        "def expert(x) { return linear(x, 4) }\n"
                        "def caching(x) { return kv_cache(x, 0) }\n"
+                       "def cell(x, h) { return h + x, tanh(h + x) }\n"
                        "net m(input_ids: i64[batch, seq]) {\n"
                        "x = embedding(input_ids, %d, 8) as table |> reshape([batch, seq, 2, 4])\n"
                        "x = transpose(x, 1, 2)\n"
@@ -70,6 +71,12 @@ static const MixCase mixes[] = {
      "y = attention(x, concat([k, k * 2], 2), concat([k * 3, k], 2), concat([seen, seen], -1))"},
     {"a table of positions", ATTEND " + embedding(at[:, 0], 40, 4)"},
     {"a real number from the position", ATTEND " * ((arange(seq) * 0.5 + past / 2) / 9)[:, none]"},
+    {"a diagonal that is the same in the first step and the last",
+     ATTEND " * ((sum(tril(ones([1, 5]), past % 5)) + arange(seq)) % 5 - 2)[:, none]"},
+    {"a scan from a state", "s = state('s', [batch, 2, 4]); y, h = scan(x, cell, s * 1, dim=2)\n"
+                            "keep(s, h)"},
+    {"an attention to one key that is no position",
+     ATTEND "\nw = weight([batch, 2, 1, 4]); y = y + attention(x, w, w)"},
     {"a state", "s = state('sum', [batch, 2, 1, 4]); keep(s, s + sum(x, 2, true))\n"
                 "y = s + cast(arange(seq) <= arange(seq)[:, none], 'f32') @ x"},
     {"states that hand on to each other", "a = state('a', [batch, 2, 1, 4]); b = state('b', "
@@ -213,6 +220,17 @@ static const RefusalCase refusals[] = {
      "would see only the new token"},
     {"a mask from the first key", "k = kv_cache(x, past); y = attention(x, k, k, causal=true)", "",
      1, "would see only the first token"},
+    {"a recurrent layer", ATTEND " + lstm(x[:, 0], 4)[:, none]", "", 1,
+     "'lstm_0.l0' would see only the new token"},
+    {"a scan from zeros", ATTEND "\ny, h = scan(y, cell, zeros([batch, 2, 4]), dim=2)", "", 1,
+     "'scan_0' would see only the new token"},
+    {"a convolution without its last inputs",
+     ATTEND " + transpose(conv1d(transpose(x[:, 0], 1, 2), 4, 3, padding='causal'), 1, 2)[:, none]",
+     "", 1, "'conv1d_0' would see only the new token"},
+    {"a scan over the cache", ALL "z, h = scan(k, cell, k[:, :, 0], dim=2); y = z[:, :, -seq:]",
+     "--run", 1, "its length changes with 'past'"},
+    {"a buffer that is filled with the position", ATTEND " + buffer(4, init=past % 4)", "--run", 1,
+     "works differently at past=4"},
     {"a weight that follows the length", ATTEND " + weight([seq, 4]) as w", "", 1,
      "'w' to keep its size"},
     {"a state that grows", "s = state('s', past + seq); keep(s, s); y = x", "", 1,
@@ -303,6 +321,64 @@ static void the_modes_report_it(void **state) {
   assert_int_equal(figure(shaped, "generation/macs"), figure(swept, "sweep/1/generation/macs"));
 }
 
+static void a_cache_of_ids_validates(void **state) {
+  (void)state;
+  run_netc_ok(decoder("ids = kv_cache(input_ids[..., none], past)[..., 0]\n"
+                      "k = expand(embedding(ids, 11, 4)[:, none], [batch, 2, past + seq, 4])\n"
+                      "y = attention(x, k, k, causal='lower_right')"),
+              "--validate --runs 1 --generate 9");
+}
+
+// A position takes 2 sequences × 8 features × 4 bytes, so 10^10 of them outgrow 80 GB.
+static void the_last_step_must_fit_the_device(void **state) {
+  (void)state;
+  const char *source = decoder(ATTEND);
+  Outcome all = run_netc_ok(source, "--device h100 --generate 10000000000");
+  Outcome last = run_netc_ok(source, "--device h100 -D seq=1 -D past=10000000001");
+  assert_string_equal(report_text(all.report, "prediction/fits"), "false");
+  assert_true(figure(all, "prediction/memory_needed") > 640000000000);
+  assert_true(figure(all, "prediction/memory_needed") == figure(last, "prediction/memory_needed"));
+  assert_string_equal(report_text(all.report, "prediction/covers"), "prompt");
+}
+
+static void what_leaves_out_the_steps_says_so(void **state) {
+  (void)state;
+  const char *source = decoder(ATTEND);
+  assert_contains(run_netc_ok(source, "--generate 9 --budget flops=1G").messages,
+                  "the budget of flops covers the prompt alone");
+  assert_lacks(
+      run_netc_ok(source, "--generate 9 --budget generation.flops=1G --budget params=1G").messages,
+      "prompt alone");
+  assert_contains(run_netc_ok(source, "--generate 9 --format csv").messages,
+                  "nothing of the new tokens");
+  assert_contains(run_netc_ok(source, "--generate 9 --device h100 --format table").output,
+                  "The prompt alone on");
+  assert_contains(run_netc_ok(source, "--run --generate 2 -D past=1").messages,
+                  "follow random past positions");
+  assert_lacks(run_netc_ok(source, "--run --generate 2").messages, "random");
+}
+
+static void a_diff_has_the_steps(void **state) {
+  (void)state;
+  const char *old = test_write("old.net", decoder(ATTEND));
+  const char *new =
+      test_write("new.net", decoder(ATTEND "\ny = attention(y, k, k, arange(1) == 0)"));
+  Outcome diff = run_netc_ok(NULL, "--diff %s %s --generate 3", old, new);
+  const Tree *macs = tree_get(report_at(diff.report, "diff/total"), "generation.macs");
+  // 2 sequences of 2 heads × 8 features, for 3 × 3, 4 and 5 pairs of a query and a key
+  assert_int_equal(tree_get_integer(macs, "change"), 2 * 16 * (9 + 4 + 5));
+}
+
+// A step's work is nearly all attention, which grows evenly from almost nothing.
+static void a_timing_says_what_padding_adds(void **state) {
+  (void)state;
+  const char *source = decoder(ATTEND);
+  Outcome growing = run_netc_ok(source, "--time --runs 1 --generate 1000");
+  Outcome steady = run_netc_ok(source, "--time --runs 1 --generate 3 -D past=1000");
+  assert_true(fabs(report_at(growing.report, "timing/token_work")->real - 2) < 0.05);
+  assert_true(fabs(report_at(steady.report, "timing/token_work")->real - 1) < 0.01);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(so_do_the_reference_loops),
@@ -312,6 +388,11 @@ int main(void) {
       cmocka_unit_test(an_op_that_mixes_positions_is_not_cut),
       cmocka_unit_test(the_library_generates_from_each_prompt),
       cmocka_unit_test(the_modes_report_it),
+      cmocka_unit_test(a_cache_of_ids_validates),
+      cmocka_unit_test(the_last_step_must_fit_the_device),
+      cmocka_unit_test(what_leaves_out_the_steps_says_so),
+      cmocka_unit_test(a_diff_has_the_steps),
+      cmocka_unit_test(a_timing_says_what_padding_adds),
   };
   return run_rows(counts_are_sums_of_steps, mixes) +
          run_rows(steps_give_the_logits_of_one_prompt, mixes) + run_rows(is_refused, refusals) +

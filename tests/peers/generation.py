@@ -76,12 +76,14 @@ def check_family(netc: str, scratch: Path, keys: Keys, seq: int) -> str:
     text = keys.get("text_config", keys)
     if "vocab_size_per_layer_input" in text:  # Any token may be chosen.
         text["vocab_size_per_layer_input"] = text["vocab_size"]
+    text.pop("is_causal", None)  # An encoder does not generate, and its draw would check nothing.
+    if text.get("use_bidirectional_attention") in (True, "all"):
+        del text["use_bidirectional_attention"]
     model = build(keys)
     perturb(model)
     model.save_pretrained(scratch)
     known = call(netc, "--cost", scratch)["settings"]
-    both_ways = text.get("is_causal") is False or text.get("use_bidirectional_attention") in (True, "all")
-    if "past" not in known or not known.get("lm_head") or both_ways:
+    if "past" not in known or not known.get("lm_head"):
         return "does not generate"
     ids = torch.randint(3, 40, (BATCH, seq))
     want = greedy_tokens(model, ids)

@@ -63,7 +63,7 @@ report --time m.net --net a --runs 1 --threads 1 --device "$stored/../../fuzz/ca
 report --time m.net --net a --runs 1 --optimizer adam --loss mse --device "$stored/calibration.yaml"
 report --validate m.net --net a --runs 1
 tiny=(gpt2 -D layers=1 -D width=4 -D heads=1 -D vocab=5 -D seq=2 --generate 3)
-report --cost "${tiny[@]}" --sweep batch=1,2
+report --cost "${tiny[@]}" --sweep batch=1,2 --device h100
 report --time "${tiny[@]}" --runs 1
 report --validate "${tiny[@]}" --runs 1
 report --validate m.net --net a --runs 1 --backward

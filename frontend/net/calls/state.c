@@ -16,10 +16,12 @@ static Datum add_state(Evaluator *ev, Weight weight, const char *leaf, Type type
 
 static Datum builtin_cache(Evaluator *ev, const Invocation *call) {
   Type type = {0};
-  Weight weight = {.role = ROLE_CACHE, .init = {INIT_UNIFORM, 1}};
-  return to_weight_type(ev, call->arguments[0], call->arguments[1], call->span, &type)
-             ? add_state(ev, weight, "cache", type, call->span)
-             : FAILED;
+  if (!to_weight_type(ev, call->arguments[0], call->arguments[1], call->span, &type)) {
+    return FAILED;
+  }
+  // An i64 is an id, and 0 is the one that every table has.
+  Init init = type.dtype == DTYPE_I64 ? (Init){INIT_CONSTANT, 0} : (Init){INIT_UNIFORM, 1};
+  return add_state(ev, (Weight){.role = ROLE_CACHE, .init = init}, "cache", type, call->span);
 }
 
 static Datum builtin_state(Evaluator *ev, const Invocation *call) {

@@ -106,6 +106,9 @@ static bool to_init(Evaluator *ev, const Invocation *call, Shape shape, Init *in
   Datum given_fan_in = call->arguments[FAN_IN_ARGUMENT];
   double scale = datum_as_real(call->arguments[SCALE_ARGUMENT]);
   const char *word = how.kind == DATUM_STRING ? how.string : "";
+  note_lost_formula(ev, how);
+  note_lost_formula(ev, given_fan_in);
+  note_lost_formula(ev, call->arguments[SCALE_ARGUMENT]);
   if (datum_is_number(how)) {
     *init = (Init){INIT_CONSTANT, datum_as_number(how)};
   } else if (string_equal(word, "zeros") || string_equal(word, "ones")) {

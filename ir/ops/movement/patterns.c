@@ -2,6 +2,7 @@
 #include "ir/ops/elementwise.h"
 #include "ir/ops/movement.h"
 #include "ir/ops/reductions.h"
+#include "ir/sources.h"
 
 static bool add_result_like_input(Builder *b, Node *node) {
   return ir_add_result(b, node, node->inputs[0]->type.dtype, node_input_shape(node, 0));
@@ -106,8 +107,8 @@ static Value *triangle(Builder *b, const Node *node, ScalarOp keeps) {
   Shape x = node_input_shape(node, 0);
   Value *columns = ir_arange(b, shape_dim(x, -1));
   Value *diagonals = ir_sub(b, columns, ir_unsqueeze(b, ir_arange(b, shape_dim(x, -2)), 1));
-  Number edge = (Number)((const TriangleAttrs *)node->attrs)->diagonal.value;
-  return ir_keep_where(b, ir_with_number(b, keeps, diagonals, edge), node->inputs[0]);
+  Value *edge = ir_size(b, DTYPE_I64, ((const TriangleAttrs *)node->attrs)->diagonal);
+  return ir_keep_where(b, ir_binary(b, keeps, diagonals, edge), node->inputs[0]);
 }
 
 static void tril_decompose(Builder *b, const Node *node, Value **results) {

@@ -32,7 +32,9 @@ static bool is_memory(const Node *node, void *context) {
 
 static const Graph *load_parts(const Stepper *s, Arena *arena, int64_t past, bool *loses_formulas) {
   const Graph *model = s->steps->load(s->steps->context, arena, past, loses_formulas);
-  return model ? graph_decompose(arena, model, is_memory, NULL, s->diags, s->limits) : NULL;
+  return model && loops_have_fixed_lengths(model, s->diags)
+             ? graph_decompose(arena, model, is_memory, NULL, s->diags, s->limits)
+             : NULL;
 }
 
 static bool same_formula(Size a, Size b) {
@@ -68,8 +70,13 @@ static bool same_attribute(ParamKind kind, const void *a, const void *b) {
   }
 }
 
+static bool same_filling(const Weight *a, const Weight *b) {
+  return !a || (a->init.kind == b->init.kind && a->init.scale == b->init.scale);
+}
+
 static bool same_node(const Node *a, const Node *b) {
   bool same = a->op == b->op && a->input_count == b->input_count &&
+              same_filling(value_weight(node_result(a)), value_weight(node_result(b))) &&
               node_result(a)->type.dtype == node_result(b)->type.dtype &&
               same_formulas(node_shape(a), node_shape(b));
   for (int i = 0; same && i < a->input_count; i++) {

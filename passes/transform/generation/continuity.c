@@ -2,6 +2,7 @@
 #include "passes/transform/generation/generation.h"
 
 #include "ir/ops/sequences.h"
+#include "ir/ops/windows.h"
 #include "ir/sources.h"
 #include "support/map.h"
 
@@ -63,14 +64,85 @@ static bool comes_from_cache(const Value *value) {
   return value != NULL;
 }
 
-static bool check_attention(const Graph *step, Diags *diags) {
+static bool is_loop(const Node *node) {
+  return node->op == &op_recurrence || node->op == &op_rnn || node->op == &op_gru ||
+         node->op == &op_lstm;
+}
+
+// The length of the axis along which the op mixes what may be positions, or else 0.
+static Size mixed_length(const Node *node) {
+  if (node->op == &op_attention) {
+    return shape_dim(node_input_shape(node, 1), -2);
+  }
+  if (node->op == &op_recurrence) {
+    return shape_dim(node_input_shape(node, 0), (int)((const RecurrenceAttrs *)node->attrs)->dim);
+  }
+  if (node->op == op_conv(1) && shape_extent(node_input_shape(node, 1), -1) > 1) {
+    return shape_dim(node_input_shape(node, 0), -1);
+  }
+  return is_loop(node) ? shape_dim(node_input_shape(node, 0), 1) : size_of(0);
+}
+
+// `remembers` has, by the id of a node, whether it depends on a cache or a state.
+static bool lacks_earlier_positions(const Node *node, const bool *remembers) {
+  if (node->op == &op_attention) {
+    return !comes_from_cache(node->inputs[1]);
+  }
+  const RecurrenceAttrs *scan = node->op == &op_recurrence ? node->attrs : NULL;
+  bool lacks = !scan || scan->states > 0;
+  for (int64_t i = scan ? scan->sequences : 1; lacks && i < node->input_count; i++) {
+    lacks = !node->inputs[i] || !remembers[node->inputs[i]->node->id];
+  }
+  return lacks;
+}
+
+// An axis that has one element in a longer prompt too holds no positions.
+static bool mixes_other_things(const Graph *prompt, const Node *node) {
+  if (size_is(graph_input_named(prompt, TOKENS_INPUT)->type.shape.dims[1], 1)) {
+    return false;
+  }
+  for (int n = 0; n < prompt->nodes.count; n++) {
+    const Node *other = prompt->nodes.items[n];
+    if (other->op == node->op && string_equal(other->name, node->name)) {
+      return size_is(mixed_length(other), 1);
+    }
+  }
+  return false;
+}
+
+static bool check_mixing(Arena *arena, const Graph *prompt, const Graph *step, Diags *diags) {
+  bool *remembers = NEW_ARRAY(arena, bool, step->nodes.count);
   for (int n = 0; n < step->nodes.count; n++) {
     const Node *node = step->nodes.items[n];
-    if (has_one_key(node) && !comes_from_cache(node->inputs[1])) {
+    const Weight *weight = value_weight(node_result(node));
+    remembers[n] = weight && (weight->role == ROLE_CACHE || weight->role == ROLE_STATE);
+    for (int i = 0; i < node->input_count; i++) {
+      remembers[n] = remembers[n] || (node->inputs[i] && remembers[node->inputs[i]->node->id]);
+    }
+    if (size_is(mixed_length(node), 1) && lacks_earlier_positions(node, remembers) &&
+        !mixes_other_things(prompt, node)) {
       diag_hint(diag_error(diags, node->span,
                            "in a step of --generate, '%s' would see only the new token",
                            node->name),
-                "pass its keys and values through kv_cache(x, past)");
+                "%s",
+                node->op == &op_attention ? "pass its keys and values through kv_cache(x, past)"
+                : is_loop(node)           ? "start a scan from a state(), and keep its last one"
+                                : "keep the last inputs in a state(), and put them first");
+      return false;
+    }
+  }
+  return true;
+}
+
+bool loops_have_fixed_lengths(const Graph *step, Diags *diags) {
+  for (int n = 0; n < step->nodes.count; n++) {
+    const Node *node = step->nodes.items[n];
+    if (is_loop(node) && size_is_symbolic(mixed_length(node))) {
+      diag_hint(diag_error(diags, node->span,
+                           "--generate cannot run '%s' in one program for all steps, because its "
+                           "length changes with 'past'",
+                           node->name),
+                "scan the new positions alone, from a state()");
       return false;
     }
   }
@@ -97,7 +169,7 @@ static bool check_masks(const Graph *step, Diags *diags) {
 bool steps_continue(Arena *arena, const Graph *prompt, const Graph *step, int64_t first,
                     Diags *diags) {
   MemoryList left = graph_memories(arena, prompt), read = graph_memories(arena, step);
-  if (!check_attention(step, diags) || !check_masks(step, diags) ||
+  if (!check_mixing(arena, prompt, step, diags) || !check_masks(step, diags) ||
       !check_weights(arena, prompt, step, diags)) {
     return false;
   }

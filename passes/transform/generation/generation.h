@@ -39,6 +39,8 @@ const Graph *graph_with_state_outputs(Arena *arena, const Graph *model, bool as_
 // Whether `step`, whose symbol is its position, can go on at `first` from where `prompt` ends.
 bool steps_continue(Arena *arena, const Graph *prompt, const Graph *step, int64_t first,
                     Diags *diags);
+// One program for all steps needs that of each scan and recurrent layer.
+bool loops_have_fixed_lengths(const Graph *step, Diags *diags);
 
 typedef LIST(int64_t) Positions;
 

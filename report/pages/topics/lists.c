@@ -142,5 +142,10 @@ void section_sweep(Page *page, const Tree *report) {
     table = sweep_table(page, report, true);
   }
   page_table(page, table);
+  if (tree_get(tree_first(tree_get(report, "sweep")), "generation")) {
+    page_line(page, TONE_PLAIN,
+              "Generation FLOPs and the last KV cache cover the new tokens. The rest is the "
+              "prompt's alone.");
+  }
   show_uncounted_kinds(page, tree_get(report, "sweep"));
 }

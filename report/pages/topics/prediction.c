@@ -111,8 +111,9 @@ static void show_time(Page *page, const Tree *report, bool is_bound, double memo
               100 * tree_get_number(now, "speed"));
   }
   if (tree_get(prediction, "tokens_per_second")) {
-    page_line(page, TONE_PLAIN, "That is %s%.1f tokens a second.", is_bound ? "at most " : "",
-              tree_get_number(prediction, "tokens_per_second"));
+    page_line(page, TONE_PLAIN, "That is %s%.1f tokens%s a second.", is_bound ? "at most " : "",
+              tree_get_number(prediction, "tokens_per_second"),
+              tree_get(prediction, "covers") ? " of the prompt" : "");
   }
   page_line(page, TONE_PLAIN,
             "Memory bounds %.0f%% of the time. The counted arithmetic alone takes %s at the peak.",
@@ -124,14 +125,16 @@ void section_prediction(Page *page, const Tree *report) {
   Arena *arena = page->arena;
   const Tree *prediction = tree_get(report, "prediction");
   bool is_bound = string_equal(tree_get_string(prediction, "kind"), "lower_bound");
-  page_heading(page, "On %s: %sFLOP/s in %s, %sB/s", tree_get_string(prediction, "title"),
+  bool of_prompt = tree_get(prediction, "covers") != NULL;
+  page_heading(page, "%s %s: %sFLOP/s in %s, %sB/s", of_prompt ? "The prompt alone on" : "On",
+               tree_get_string(prediction, "title"),
                scaled_text(arena, 1e9 * tree_get_number(prediction, "peak_gflops")),
                tree_get_string(prediction, "dtype"),
                scaled_text(arena, 1e9 * tree_get_number(prediction, "bandwidth_gbs")));
   show_time(page, report, is_bound, show_rows(page, report, is_bound ? "At least" : "Predicted"));
   bool fits = tree_get_bool(prediction, "fits");
-  page_line(page, fits ? TONE_GOOD : TONE_BAD, "It %s: it needs %s of %s.",
-            fits ? "fits" : "does not fit",
+  page_line(page, fits ? TONE_GOOD : TONE_BAD, "%s %s: it needs %s of %s.",
+            of_prompt ? "The whole generation" : "It", fits ? "fits" : "does not fit",
             bytes_text(arena, tree_get_integer(prediction, "memory_needed")),
             bytes_text(arena, tree_get_integer(prediction, "memory")));
 }

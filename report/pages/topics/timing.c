@@ -174,8 +174,12 @@ void section_timing(Page *page, const Tree *report) {
               "The first token takes %s, and each further one %s (%.1f a second)",
               duration_at(page, timing, "first_token_ms"), duration_at(page, timing, "token_ms"),
               1e3 / tree_get_number(timing, "token_ms"));
-    page_line(page, TONE_FAINT,
-              "The figures above that are the prompt's. A step is timed with room for the longest "
-              "cache.");
+    page_line(page, TONE_FAINT, "The figures above that are the prompt's.");
+  }
+  if (tree_get_number(timing, "token_work") >= 1.05) {
+    page_line(page, TONE_BAD,
+              "That overstates a token: each step does the work of the last, which is %.2f times "
+              "the mean.",
+              tree_get_number(timing, "token_work"));
   }
 }

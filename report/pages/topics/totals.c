@@ -123,6 +123,9 @@ static bool line_is_shown(Arena *arena, const TotalLine *line, const Tree *total
 
 void section_totals(Page *page, const Tree *report) {
   const Tree *total = tree_get(report, "total");
+  if (tree_get(report, "generation")) {
+    page_heading(page, "The prompt alone");
+  }
   Table *table = summary_table(page, total);
   for (int i = 0; i < COUNT_OF(total_lines); i++) {
     const TotalLine *line = &total_lines[i];
