@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
   int64_t window; // The most positions that are kept, or 0 for all.
   int64_t stride; // The tokens that one position stands for.
+  bool cyclic;    // It is emptied again and again, so over time it does not grow.
 } KvCacheAttrs;
 
 typedef struct {

@@ -94,6 +94,8 @@ static const Case fine_print[] = {
     // 8 features of 4 bytes for every 4 tokens
     {"a position stands for several tokens", "k: f32[1, 2, 3, 4]", "kv_cache(k, 9, stride=4)",
      "total/state_bytes_per_token", "8"},
+    {"a cache that is emptied does not grow", "k: f32[1, 2, 1, 4]",
+     "kv_cache(k, 9 % 4, 4, cyclic=true)", "total/state_bytes_per_token", "0"},
     {"a cache reads only the new positions", "k: f32[1, 2, 3, 4]", "kv_cache(k, 100)",
      "total/bytes_read", "96"},
     {"a cache writes only the new positions", "k: f32[1, 2, 3, 4]", "kv_cache(k, 100)",

@@ -37,7 +37,7 @@ Size kv_cache_growth(Calc *calc, const Node *node) {
         size_sub(calc, size_of(attrs->window), shape_dim(kv_cache_kept(calc, node).shape, -2));
     elements = size_mul(calc, elements, size_min(calc, room, size_of(1)));
   }
-  return size_ceil_div(calc, elements, size_of(attrs->stride));
+  return attrs->cyclic ? size_of(0) : size_ceil_div(calc, elements, size_of(attrs->stride));
 }
 
 static void kv_cache_traffic(Calc *calc, const Node *node, Traffic *traffic) {
@@ -57,11 +57,13 @@ const OpDef op_kv_cache = {
     .name = "kv_cache",
     .summary = "Puts the stored positions before those of `x` on axis -2, and moves only the new "
                "ones. With a `window`, only that many are kept, so at most one fewer are put "
-               "before. A position stands for `stride` tokens.",
+               "before. A position stands for `stride` tokens. A `cyclic` cache is emptied again "
+               "and again, so it does not grow.",
     .exposure = EXPOSE_LAYER,
     .params = PARAMS(OPERAND(x), OPERAND(stored),
                      ATTRIBUTE(KvCacheAttrs, window, PARAM_INT, .fallback = "0"),
-                     ATTRIBUTE(KvCacheAttrs, stride, PARAM_INT, .fallback = "1")),
+                     ATTRIBUTE(KvCacheAttrs, stride, PARAM_INT, .fallback = "1"),
+                     ATTRIBUTE(KvCacheAttrs, cyclic, PARAM_BOOL, .fallback = "false")),
     .attrs_size = sizeof(KvCacheAttrs),
     .infer = kv_cache_infer,
     .traffic = kv_cache_traffic,
