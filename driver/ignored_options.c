@@ -100,7 +100,7 @@ static const char *needs_a_prediction(const Session *session) {
 
 static const char *needs_code(const Session *session) {
   return on_this_mode_if(session, emits(session, EMIT_IR) || emits(session, EMIT_DOT) ||
-                                      emits(session, EMIT_ONNX));
+                                      emits(session, EMIT_ONNX) || emits(session, EMIT_NET));
 }
 
 static const char *needs_cpu_code(const Session *session) {
@@ -146,7 +146,7 @@ static const char *needs_learning(const Session *session) {
                        options->budgets.count > 0 || options->max_increases.count > 0;
     return uses_totals ? NULL : "on CSV, which has no totals";
   }
-  bool could = session->options.mode->traits & DIFFERENTIATES && !emits(session, EMIT_ONNX);
+  bool could = session->options.mode->traits & DIFFERENTIATES && !emits(session, EMIT_ONNX) && !emits(session, EMIT_NET);
   return could ? "without --backward" : on_this_mode(session);
 }
 

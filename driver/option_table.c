@@ -68,7 +68,7 @@ const Mode modes[] = {
      .run = mode_diff},
     {.name = "--emit",
      .arguments = "KIND MODEL",
-     .help = "Write the model as ir, plan, llvm, asm, ptx, dot, onnx or obj.",
+     .help = "Write the model as ir, plan, llvm, asm, ptx, dot, net, onnx or obj.",
      .traits = TAKES_MODELS | DIFFERENTIATES | OPTIMISES | COMPILES | CAN_BE_PLAIN | CAN_USE_A_GPU |
                GENERATES,
      .fewest_models = 1,
@@ -113,7 +113,7 @@ const Choice optimizer_choices[] = {{"sgd", OPTIMIZER_SGD},
                                     {0}};
 const Choice emit_choices[] = {{"ir", EMIT_IR},     {"plan", EMIT_PLAN}, {"llvm", EMIT_LLVM},
                                {"asm", EMIT_ASM},   {"ptx", EMIT_PTX},   {"dot", EMIT_DOT},
-                               {"onnx", EMIT_ONNX}, {"obj", EMIT_OBJ},   {0}};
+                               {"net", EMIT_NET}, {"onnx", EMIT_ONNX}, {"obj", EMIT_OBJ},   {0}};
 const Choice target_choices[] = {{"cpu", TARGET_CPU}, {"cuda", TARGET_CUDA}, {0}};
 const Choice math_choices[] = {
     {"exact", MATH_EXACT}, {"standard", MATH_STANDARD}, {"fast", MATH_FAST}, {0}};

@@ -129,6 +129,7 @@ typedef enum {
   EMIT_ASM,
   EMIT_PTX,
   EMIT_DOT,
+  EMIT_NET,
   EMIT_ONNX,
   EMIT_OBJ
 } EmitKind;

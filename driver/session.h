@@ -112,4 +112,5 @@ Status emit_asm(Session *session, const Graph *graph);
 Status emit_obj(Session *session, const Graph *graph);
 Status emit_plan(Session *session, const Graph *graph);
 Status emit_dot(Session *session, const Graph *graph);
+Status emit_net(Session *session, const Graph *graph);
 Status emit_onnx(Session *session, const Graph *graph);

@@ -43,10 +43,15 @@ Status mode_emit(Session *session) {
   static Status (*const emitters[])(Session *, const Graph *) = {
       [EMIT_IR] = emit_ir,     [EMIT_PLAN] = emit_plan, [EMIT_LLVM] = emit_llvm,
       [EMIT_ASM] = emit_asm,   [EMIT_PTX] = emit_asm,   [EMIT_DOT] = emit_dot,
-      [EMIT_ONNX] = emit_onnx, [EMIT_OBJ] = emit_obj};
+      [EMIT_NET] = emit_net, [EMIT_ONNX] = emit_onnx, [EMIT_OBJ] = emit_obj};
   const Options *options = &session->options;
   if (options->state_io && options->backward) {
     diag_error(session->diags, NOWHERE, "--state-io goes with the forward pass alone");
+    return STATUS_BAD_USAGE;
+  }
+  EmitKind kind = choice_value(emit_choices, options->emit);
+  if (kind == EMIT_NET && (session->training || options->generate || options->state_io)) {
+    diag_error(session->diags, NOWHERE, "--emit net writes the model itself: give --backward, --generate or --state-io when you use the file");
     return STATUS_BAD_USAGE;
   }
   const Graph *model = session_model(session);
@@ -54,7 +59,6 @@ Status mode_emit(Session *session) {
   if (!graph) {
     return STATUS_BAD_INPUT;
   }
-  EmitKind kind = choice_value(emit_choices, options->emit);
   Status status = emitters[kind](session, graph);
   if (status == STATUS_OK && !options->state_io && (kind == EMIT_OBJ || kind == EMIT_ONNX)) {
     note_frozen_state(session, model);

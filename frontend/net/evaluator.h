@@ -119,6 +119,7 @@ struct Evaluator {
 
   Module library; // Of the standard names.
   Map modules, standard, op_functions, counters, settings;
+  Map output_names;
   Map kept; // The `keep` of each state, by its name.
   StringList false_words;
   DefineList shape_settings; // What `--shape` asks of the `param`s.
@@ -289,9 +290,9 @@ bool to_weight_type(Evaluator *ev, Datum shape, Datum dtype, Span span, Type *ty
 // False, with an error, if a `state` has no `keep`.
 bool states_are_kept(Evaluator *ev);
 
-// scans.c, inputs.c
+// scans.c, inputs.c, graph_forms.c
 
-extern const Builtin scan_builtins[], input_builtins[];
+extern const Builtin scan_builtins[], input_builtins[], graph_builtins[];
 // The values, with those of the graph around the current one turned into inputs.
 Value *const *taken_aside(Evaluator *ev, Value *const *values, int count);
 
@@ -305,6 +306,7 @@ Datum look_up(Evaluator *ev, const Expr *name, bool called);
 const Function *standard_function(Evaluator *ev, const char *name);
 // Also a layer's op, which has the name of the layer.
 const Function *op_function(Evaluator *ev, const char *name);
+const Function *any_op_function(Evaluator *ev, const OpDef *op);
 void list_standard_names(Arena *arena, StringList *names);
 
 // spellings.c: the right spelling of what PyTorch users type, as a hint, or null.
@@ -346,4 +348,6 @@ bool shapes_check_input(Evaluator *ev, const Parameter *input, Shape shape);
 
 // net.c
 
+// Adds a tensor, or each one of a list. `given` may be null.
+bool add_output(Evaluator *ev, const char *given, Datum value, Span span);
 Graph *net_elaborate(const ModelRequest *request, const Source *source, bool embedded);

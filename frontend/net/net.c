@@ -105,13 +105,14 @@ static void settle_float_type(Evaluator *ev, const Module *root, const Definitio
 }
 
 // An output without a name takes its node's, and a number if that is taken.
-static bool add_output(Evaluator *ev, const char *given, Datum value, Span span, Map *taken) {
+bool add_output(Evaluator *ev, const char *given, Datum value, Span span) {
+  Map *taken = &ev->output_names;
   if (value.kind == DATUM_LIST) {
     bool fine = stack_has_room(ev, span) && spend(ev, 1 + value.count, span);
     for (int i = 0; fine && i < value.count; i++) {
       const char *name = given ? string_format(ev->arena, "%s.%d", given, i) : NULL;
       fine = spend(ev, name ? (int64_t)strlen(name) : 0, span) &&
-             add_output(ev, name, value.items[i], span, taken);
+             add_output(ev, name, value.items[i], span);
     }
     return fine;
   }
@@ -136,9 +137,8 @@ static bool add_output(Evaluator *ev, const char *given, Datum value, Span span,
 static bool add_outputs(Evaluator *ev, const Statement *returned, Datum result) {
   const Exprs *exprs = &returned->value->items;
   const Datum *value = exprs->count == 1 ? &result : result.items;
-  Map taken = {0};
   for (const Expr *expr = exprs->first; expr; expr = expr->sibling) {
-    if (!add_output(ev, expr->keyword, *value++, span_at(ev, expr->range), &taken)) {
+    if (!add_output(ev, expr->keyword, *value++, span_at(ev, expr->range))) {
       return false;
     }
   }
@@ -156,7 +156,7 @@ static bool run_net(Evaluator *ev, const Definition *net) {
   const Statement *returned = NULL;
   Datum result = run_block(ev, net->body.first, &returned);
   if (ok(result) && !returned) {
-    return ok(fail(ev, span_at(ev, net->range), "%s ends without a 'return'", net->name));
+    return ev->graph->outputs.count > 0 || ok(fail(ev, span_at(ev, net->range), "%s ends without a 'return'", net->name));
   }
   return ok(result) && add_outputs(ev, returned, result);
 }

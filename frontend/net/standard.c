@@ -8,7 +8,7 @@
 
 static const Builtin *const builtin_tables[] = {helper_builtins, weight_builtins, state_builtins,
                                                 expert_builtins, config_builtins, scan_builtins,
-                                                input_builtins};
+                                                input_builtins, graph_builtins};
 static const char def_marker[] = "\ndef ";
 
 static const Function *new_function(Evaluator *ev, Function function, const char *def,
@@ -28,14 +28,19 @@ static const Function *new_native(Evaluator *ev, Function function, const char *
   return new_function(ev, function, def, strlen(def));
 }
 
-const Function *op_function(Evaluator *ev, const char *name) {
-  const Function *function = map_get(&ev->op_functions, name);
-  const OpDef *op = function ? NULL : op_find(name);
-  if (op && op->exposure != EXPOSE_INTERNAL) {
+const Function *any_op_function(Evaluator *ev, const OpDef *op) {
+  const Function *function = map_get(&ev->op_functions, op->name);
+  if (!function) {
     function = new_native(ev, (Function){.name = op->name, .op = op}, op_parameters(ev->arena, op));
     map_put(ev->arena, &ev->op_functions, op->name, function);
   }
   return function;
+}
+
+const Function *op_function(Evaluator *ev, const char *name) {
+  const Function *function = map_get(&ev->op_functions, name);
+  const OpDef *op = function ? function->op : op_find(name);
+  return op && op->exposure != EXPOSE_INTERNAL ? any_op_function(ev, op) : NULL;
 }
 
 static const char *layers_text(void) {

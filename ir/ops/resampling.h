@@ -30,7 +30,7 @@ typedef struct {
   Reals scale_factor;
   InterpolateMode mode;
   bool align_corners;
-  // Only importers set these.
+  // PyTorch lacks these.
   Coordinates coordinates;
   NearestRounding rounding;
   double cubic_coefficient; // 0 is PyTorch's -0.75.

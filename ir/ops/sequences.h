@@ -31,7 +31,6 @@ typedef struct {
 
 typedef struct {
   bool reverse;
-  // Only importers set these.
   bool returns_state;       // The last hidden state, and an LSTM's cell, follow as results.
   bool reset_before_linear; // ONNX's default GRU, which PyTorch lacks.
 } RecurrentAttrs;

@@ -56,7 +56,7 @@ static const ErrorCase meaning_errors[] = {
     ROW("unknown method", BODY("x.relu()"), "2:1", "x |> relu(...)"),
     ROW("dotted label", BODY("y = relu(x) as a.b"), "2:5", "needs quotes"),
     ROW("max of a tensor", BODY("max(x, 0)"), "2:1", "maximum(a, b)"),
-    ROW("the library's own forms", BODY("op('linear')"), "2:1", "unknown name 'op'"),
+    ROW("the library's own forms", BODY("tie(x)"), "2:1", "unknown name 'tie'"),
     ROW("caller's variable", "def f() { return n }\n" BODY("n = 1; f()"), "1:18",
         "in f, called at"),
     ROW("constant used early", "a = b\nb = 1\n" BODY(""), "1:5", "runs in order"),

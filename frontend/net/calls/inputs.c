@@ -3,9 +3,6 @@
 
 #include <string.h>
 
-static const char name_characters[] =
-    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
-
 static Datum builtin_extra_input(Evaluator *ev, const Invocation *call) {
   Workspace *work = ev->work;
   Builder *b = &work->builder;
@@ -21,8 +18,8 @@ static Datum builtin_extra_input(Evaluator *ev, const Invocation *call) {
       !spend(ev, name.count + b->graph->inputs.count, call->span)) {
     return FAILED;
   }
-  if (!name.count || name.string[strspn(name.string, name_characters)]) {
-    fail_kind(ev, name, "an input's name", "letters, digits and underscores", call->span);
+  if (!name.count || strpbrk(name.string, "= ")) {
+    fail_kind(ev, name, "an input's name", "a word without spaces or '='", call->span);
     return FAILED;
   }
   for (int i = 0; i < type.shape.rank; i++) {

@@ -67,6 +67,10 @@ static bool to_choice(Evaluator *ev, Datum datum, const Param *param, Span span,
 }
 
 static bool to_padding(Evaluator *ev, Datum datum, const char *what, Span span, Padding *padding) {
+  if (datum.kind == DATUM_LIST && datum.count == 2 && datum.items[0].kind == DATUM_LIST) {
+    return to_shape(ev, datum.items[0], what, span, &padding->before) &&
+           to_shape(ev, datum.items[1], what, span, &padding->after);
+  }
   if (datum.kind != DATUM_STRING) {
     return to_shape(ev, datum, what, span, &padding->before);
   }

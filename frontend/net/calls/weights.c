@@ -1,5 +1,4 @@
-// The built-ins that make weights, and those that only the standard layers use: `op`, which reaches
-// a layer's op, and `tie`.
+// The built-ins that make weights, and `tie`, which only the standard layers use.
 #include "frontend/net/evaluator.h"
 
 #include <math.h>
@@ -88,9 +87,10 @@ Datum add_weight(Evaluator *ev, Weight weight, Type type, Span span) {
 }
 
 // The arguments of `weight` and `buffer`.
-enum { SHAPE_ARGUMENT, DTYPE_ARGUMENT, INIT_ARGUMENT, SCALE_ARGUMENT, FAN_IN_ARGUMENT };
+enum { SHAPE_ARGUMENT, DTYPE_ARGUMENT, INIT_ARGUMENT, SCALE_ARGUMENT, FAN_IN_ARGUMENT, FROZEN_ARGUMENT, ALIASES_ARGUMENT, STORED_ARGUMENT };
 static const char weight_parameters[] =
-    "shape, dtype=none, init='uniform', scale: number = 1, fan_in: number = none";
+    "shape, dtype=none, init='uniform', scale: number = 1, fan_in: number = none, "
+"frozen: bool = false, aliases: list = [], stored: string = none";
 
 // PyTorch's fan-in: the elements that one output meets.
 static double fan_in_of(Shape shape) {
@@ -132,12 +132,34 @@ bool to_weight_type(Evaluator *ev, Datum shape, Datum dtype, Span span, Type *ty
          (dtype.kind == DATUM_NONE || to_dtype(ev, dtype, span, &type->dtype));
 }
 
+static bool to_traits(Evaluator *ev, const Invocation *call, Weight *weight) {
+  Arena *arena = ev->request->arena;
+  weight->frozen = call->arguments[FROZEN_ARGUMENT].integer;
+  Datum aliases = call->arguments[ALIASES_ARGUMENT], stored = call->arguments[STORED_ARGUMENT];
+  for (int i = 0; i < aliases.count; i++) {
+    Datum alias = aliases.items[i];
+    if (alias.kind != DATUM_STRING) {
+      return fail_kind(ev, alias, "an alias", "a string", call->span);
+    }
+    if (ev->work->is_expert) {
+      return ok(fail(ev, call->span, "the weight of an expert cannot have aliases"));
+    }
+    if (!spend(ev, 1 + alias.count / 8, call->span)) {
+      return false;
+    }
+    list_push(arena, &weight->aliases, string_copy(arena, alias.string, (size_t)alias.count));
+  }
+  weight->format = stored.kind == DATUM_STRING ? storage_format_named(stored.string) : NULL;
+  return weight->format || stored.kind == DATUM_NONE ||
+         fail_kind(ev, stored, "stored", "a format, such as \"bf16\" or \"q4_k\"", call->span);
+}
+
 static Datum make_weight(Evaluator *ev, const Invocation *call, WeightRole role) {
   Type type;
   Weight weight = {.role = role};
   if (!to_weight_type(ev, call->arguments[SHAPE_ARGUMENT], call->arguments[DTYPE_ARGUMENT],
                       call->span, &type) ||
-      !to_init(ev, call, type.shape, &weight.init)) {
+      !to_init(ev, call, type.shape, &weight.init) || !to_traits(ev, call, &weight)) {
     return FAILED;
   }
   weight.name = level_path(ev, ev->work->level->parent ? NULL : call->function->name, call->span);
@@ -171,16 +193,9 @@ static Datum builtin_tie(Evaluator *ev, const Invocation *call) {
   return tensor;
 }
 
-static Datum builtin_op(Evaluator *ev, const Invocation *call) {
-  const char *name = call->arguments[0].string;
-  const Function *function = op_function(ev, name);
-  return function ? datum_function(function) : fail(ev, call->span, "netc has no op '%s'", name);
-}
-
 const Builtin weight_builtins[] = {
     {.name = "weight", .parameters = weight_parameters, .run = builtin_weight, .takes_name = true},
     {.name = "buffer", .parameters = weight_parameters, .run = builtin_buffer, .takes_name = true},
     {.name = "tie", .parameters = "weight: tensor", .run = builtin_tie, .library_only = true},
-    {.name = "op", .parameters = "name: string", .run = builtin_op, .library_only = true},
     {0},
 };

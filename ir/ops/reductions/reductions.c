@@ -82,6 +82,9 @@ static bool require_elements(Builder *b, const Node *node, Ints axes) {
 static bool reduce_infer(Builder *b, Node *node) {
   ReduceAttrs *attrs = node->attrs;
   Type x = node->inputs[0]->type;
+  if (attrs->combine == COMBINE_REPLACE) {
+    return ir_fail(b, "reduce cannot combine by replacing");
+  }
   bool gives_index = attrs->combine == COMBINE_ARGMAX || attrs->combine == COMBINE_ARGMIN;
   return ir_resolve_axes(b, node, &attrs->axes, x.shape.rank) &&
          require_elements(b, node, attrs->axes) &&

@@ -97,6 +97,9 @@ static bool check_operand(Builder *b, const Node *node, int index, Shape expecte
 static bool recurrent_infer(Builder *b, Node *node) {
   Shape x = node_input_shape(node, INPUT);
   Shape weight = node_input_shape(node, WEIGHT_HH);
+  if (((const RecurrentAttrs *)node->attrs)->reset_before_linear && node->op != &op_gru) {
+    return ir_fail(b, "reset_before_linear is for a gru, not for %s", node->op->name);
+  }
   if (x.rank != 3 || x.dims[1].value == 0) {
     return ir_fail(b,
                    "%s needs an input of [batch, steps, features] with at least one step, but "
@@ -204,7 +207,9 @@ static void recurrent_decompose(Builder *b, const Node *node, Value **results) {
   .exposure = EXPOSE_LAYER,                                                                        \
   .params = PARAMS(OPERAND(x), OPERAND(weight_ih), OPERAND(weight_hh), OPTIONAL_OPERAND(bias_ih),  \
                    OPTIONAL_OPERAND(bias_hh), __VA_ARGS__,                                         \
-                   ATTRIBUTE(RecurrentAttrs, reverse, PARAM_BOOL, .fallback = "false")),           \
+                   ATTRIBUTE(RecurrentAttrs, reverse, PARAM_BOOL, .fallback = "false"), \
+ ATTRIBUTE(RecurrentAttrs, returns_state, PARAM_BOOL, .fallback = "false"), \
+ ATTRIBUTE(RecurrentAttrs, reset_before_linear, PARAM_BOOL, .fallback = "false")),           \
   .attrs_size = sizeof(RecurrentAttrs), .infer = recurrent_infer, .cost = recurrent_cost,          \
   .decompose = recurrent_decompose
 

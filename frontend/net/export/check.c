@@ -1,0 +1,179 @@
+// Reads the written text back and holds its graph against the first, so that whatever the writer
+// cannot say is an error and never another model.
+#include "frontend/net/export/writer.h"
+
+#include "frontend/model.h"
+#include "ir/ops/movement.h"
+#include "ir/ops/sequences.h"
+
+#include <string.h>
+
+// What stands in the second graph for each value of the first, by id.
+typedef struct {
+  Arena *arena;
+  const Graph *first, *second;
+  const Value **twins;
+} Pairing;
+
+static bool same_type(const Value *a, const Value *b) {
+  return a->type.dtype == b->type.dtype && shape_equal(a->type.shape, b->type.shape);
+}
+
+static bool same_weight(const Pairing *p, const Value *a, const Value *b) {
+  const Weight *x = value_weight(a), *y = value_weight(b);
+  if (!y || x->role != y->role || !same_type(a, b)) {
+    return false;
+  }
+  // The number in a shared cache's name is that of the weights before it.
+  return x->role == ROLE_CACHE ||
+         ((x->role != ROLE_PARAMETER || x->frozen == y->frozen) &&
+          x->aliases.count == y->aliases.count &&
+          string_equal(x->role == ROLE_STATE ? x->name : label_for(p->arena, x->name), y->name) &&
+          format_of_note(x, a->type.dtype, p->first->stored_floats) ==
+              format_of_note(y, b->type.dtype, p->second->stored_floats));
+}
+
+static bool same_value(const Pairing *p, const Value *a, const Value *b) {
+  if (!a || !b) {
+    return a == b;
+  }
+  if (a->node->op == &op_literal) {
+    return b->node->op == &op_literal &&
+           string_equal(spell_literal(p->arena, a), spell_literal(p->arena, b));
+  }
+  return value_weight(a) ? same_weight(p, a, b) : p->twins[a->id] == b;
+}
+
+static bool same_cost(Arena *arena, const Node *a, const Node *b) {
+  Calc calc = {.arena = arena};
+  Cost x = node_cost(&calc, a), y = node_cost(&calc, b);
+  return size_equal(x.macs, y.macs) && size_equal(x.masked_macs, y.masked_macs) &&
+         size_equal(x.flops, y.flops) && size_equal(x.activations, y.activations) &&
+         size_equal(x.bytes_read, y.bytes_read) && size_equal(x.bytes_written, y.bytes_written);
+}
+
+static bool same_node(const Pairing *p, const Node *a, const Node *b) {
+  bool same = a->op == b->op && a->constant == b->constant && a->input_count == b->input_count &&
+              a->results.count == b->results.count &&
+              string_equal(label_for(p->arena, a->name), b->name);
+  for (int i = 0; same && i < a->input_count; i++) {
+    same = same_value(p, a->inputs[i], b->inputs[i]);
+  }
+  for (int i = 0; same && i < a->results.count; i++) {
+    same = same_type(a->results.items[i], b->results.items[i]);
+    p->twins[a->results.items[i]->id] = b->results.items[i];
+  }
+  for (const Param *param = a->op->params; same && param && param->name; param++) {
+    if (param->kind > PARAM_REST) {
+      const char *x = spell_attribute(p->arena, a, param), *y = spell_attribute(p->arena, b, param);
+      same = x && y ? string_equal(x, y) : x == y;
+    }
+  }
+  return same && same_cost(p->arena, a, b);
+}
+
+static const Node *next_row(const Graph *graph, int *position) {
+  while (*position < graph->nodes.count && node_is_source(graph->nodes.items[*position])) {
+    ++*position;
+  }
+  return *position < graph->nodes.count ? graph->nodes.items[(*position)++] : NULL;
+}
+
+// The first node whose twin differs, or null.
+static const Node *first_difference(const Pairing *p) {
+  const Graph *a = p->first, *b = p->second;
+  Map weights = {0};
+  for (int i = 0; i < b->weights.count; i++) {
+    map_put(p->arena, &weights, b->weights.items[i]->node->name, b->weights.items[i]);
+  }
+  for (int i = 0; i < a->weights.count; i++) {
+    const Value *value = a->weights.items[i];
+    const Value *twin = map_get(&weights, label_for(p->arena, value->node->name));
+    if (value_weight(value)->role != ROLE_CACHE && (!twin || !same_weight(p, value, twin))) {
+      return value->node;
+    }
+  }
+  for (int i = 0; i < a->inputs.count; i++) {
+    if (i >= b->inputs.count || !same_type(a->inputs.items[i], b->inputs.items[i])) {
+      return a->inputs.items[i]->node;
+    }
+    p->twins[a->inputs.items[i]->id] = b->inputs.items[i];
+  }
+  for (int i = 0, j = 0;;) {
+    const Node *row = next_row(a, &i), *twin = next_row(b, &j);
+    if (!row && !twin) {
+      break;
+    }
+    if (!row || !twin || !same_node(p, row, twin)) {
+      return row ? row : twin;
+    }
+  }
+  for (int i = 0; i < a->outputs.count; i++) {
+    const Value *output = a->outputs.items[i].value;
+    if (i >= b->outputs.count || !same_value(p, output, b->outputs.items[i].value)) {
+      return output->node;
+    }
+  }
+  return NULL;
+}
+
+static bool formats_have_names(const Graph *graph, Diags *diags) {
+  for (int i = 0; i < graph->weights.count; i++) {
+    const Weight *weight = value_weight(graph->weights.items[i]);
+    if (weight->format && weight->format != storage_format_named(weight->format->name)) {
+      diag_hint(diag_error(diags, NOWHERE,
+                           "cannot write this model as .net: '%s' is stored as %s with scales "
+                           "that the language cannot describe",
+                           string_printable(diags->arena, weight->name), weight->format->name),
+                "write the model before its quantisation, and count it with --weight-dtype");
+      return false;
+    }
+  }
+  return true;
+}
+
+static void warn_of_new_names(const Graph *graph, Diags *diags) {
+  for (int i = 0; i < graph->nodes.count; i++) {
+    const Node *node = graph->nodes.items[i];
+    bool has_label = !node_is_source(node) || node->op == &op_weight;
+    const char *label = has_label ? label_for(diags->arena, node->name) : node->name;
+    if (label != node->name) {
+      diag_warning(diags, NOWHERE, "a name in .net has no empty part, so '%s' is now '%s'",
+                   string_printable(diags->arena, node->name),
+                   string_printable(diags->arena, label));
+    }
+  }
+}
+
+bool text_gives_graph(Arena *arena, const char *text, const Graph *graph, Diags *diags,
+                      const Limits *limits) {
+  if (!formats_have_names(graph, diags)) {
+    return false;
+  }
+  Diags faults = {.arena = arena};
+  ModelRequest request = {.arena = arena, .diags = &faults, .limits = limits};
+  const Source *source = source_decode(arena, &faults, "model.net", string_bytes(text), ENCODING_UTF8);
+  const Graph *second =
+      source && limit_check(limits, LIMIT_SOURCE_BYTES, (Wide)source->length, &faults, NOWHERE)
+          ? net_load(&request, source)
+          : NULL;
+  if (!second) {
+    const Diagnostic *fault = faults.all.items[0];
+    Diagnostic *error =
+        diag_error(diags, NOWHERE, "cannot write this model as .net: %s", fault->message);
+    if (source && fault->span.source == source) {
+      const char *place = source->text + fault->span.begin;
+      diag_hint(error, "at: %.100s", string_copy(arena, place, strcspn(place, "\n")));
+    }
+    return false;
+  }
+  Pairing pairing = {arena, graph, second, NEW_ARRAY(arena, const Value *, graph->value_count)};
+  const Node *node = first_difference(&pairing);
+  if (node) {
+    return diag_fail(diags, node->span,
+                     "cannot write this model as .net: the %s '%s' would not be the same",
+                     node->op->name, string_printable(arena, node->name));
+  }
+  warn_of_new_names(graph, diags);
+  return true;
+}
