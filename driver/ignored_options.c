@@ -146,7 +146,8 @@ static const char *needs_learning(const Session *session) {
                        options->budgets.count > 0 || options->max_increases.count > 0;
     return uses_totals ? NULL : "on CSV, which has no totals";
   }
-  bool could = session->options.mode->traits & DIFFERENTIATES && !emits(session, EMIT_ONNX) && !emits(session, EMIT_NET);
+  bool could = session->options.mode->traits & DIFFERENTIATES && !emits(session, EMIT_ONNX) &&
+               !emits(session, EMIT_NET);
   return could ? "without --backward" : on_this_mode(session);
 }
 

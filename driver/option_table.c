@@ -111,9 +111,11 @@ const Choice optimizer_choices[] = {{"sgd", OPTIMIZER_SGD},
                                     {"adam", OPTIMIZER_ADAM},
                                     {"adamw", OPTIMIZER_ADAMW},
                                     {0}};
-const Choice emit_choices[] = {{"ir", EMIT_IR},     {"plan", EMIT_PLAN}, {"llvm", EMIT_LLVM},
-                               {"asm", EMIT_ASM},   {"ptx", EMIT_PTX},   {"dot", EMIT_DOT},
-                               {"net", EMIT_NET}, {"onnx", EMIT_ONNX}, {"obj", EMIT_OBJ},   {0}};
+const Choice emit_choices[] = {{"ir", EMIT_IR},     {"plan", EMIT_PLAN},
+                               {"llvm", EMIT_LLVM}, {"asm", EMIT_ASM},
+                               {"ptx", EMIT_PTX},   {"dot", EMIT_DOT},
+                               {"net", EMIT_NET},   {"onnx", EMIT_ONNX},
+                               {"obj", EMIT_OBJ},   {0}};
 const Choice target_choices[] = {{"cpu", TARGET_CPU}, {"cuda", TARGET_CUDA}, {0}};
 const Choice math_choices[] = {
     {"exact", MATH_EXACT}, {"standard", MATH_STANDARD}, {"fast", MATH_FAST}, {0}};

@@ -41,8 +41,8 @@ static const Graph *graph_to_emit(Session *session, const Graph *model) {
 
 Status mode_emit(Session *session) {
   static Status (*const emitters[])(Session *, const Graph *) = {
-      [EMIT_IR] = emit_ir,     [EMIT_PLAN] = emit_plan, [EMIT_LLVM] = emit_llvm,
-      [EMIT_ASM] = emit_asm,   [EMIT_PTX] = emit_asm,   [EMIT_DOT] = emit_dot,
+      [EMIT_IR] = emit_ir,   [EMIT_PLAN] = emit_plan, [EMIT_LLVM] = emit_llvm,
+      [EMIT_ASM] = emit_asm, [EMIT_PTX] = emit_asm,   [EMIT_DOT] = emit_dot,
       [EMIT_NET] = emit_net, [EMIT_ONNX] = emit_onnx, [EMIT_OBJ] = emit_obj};
   const Options *options = &session->options;
   if (options->state_io && options->backward) {
@@ -51,7 +51,9 @@ Status mode_emit(Session *session) {
   }
   EmitKind kind = choice_value(emit_choices, options->emit);
   if (kind == EMIT_NET && (session->training || options->generate || options->state_io)) {
-    diag_error(session->diags, NOWHERE, "--emit net writes the model itself: give --backward, --generate or --state-io when you use the file");
+    diag_error(session->diags, NOWHERE,
+               "--emit net writes the model itself: give --backward, --generate or --state-io when "
+               "you use the file");
     return STATUS_BAD_USAGE;
   }
   const Graph *model = session_model(session);

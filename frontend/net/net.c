@@ -156,7 +156,8 @@ static bool run_net(Evaluator *ev, const Definition *net) {
   const Statement *returned = NULL;
   Datum result = run_block(ev, net->body.first, &returned);
   if (ok(result) && !returned) {
-    return ev->graph->outputs.count > 0 || ok(fail(ev, span_at(ev, net->range), "%s ends without a 'return'", net->name));
+    return ev->graph->outputs.count > 0 ||
+           ok(fail(ev, span_at(ev, net->range), "%s ends without a 'return'", net->name));
   }
   return ok(result) && add_outputs(ev, returned, result);
 }

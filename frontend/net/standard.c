@@ -8,7 +8,7 @@
 
 static const Builtin *const builtin_tables[] = {helper_builtins, weight_builtins, state_builtins,
                                                 expert_builtins, config_builtins, scan_builtins,
-                                                input_builtins, graph_builtins};
+                                                input_builtins,  graph_builtins};
 static const char def_marker[] = "\ndef ";
 
 static const Function *new_function(Evaluator *ev, Function function, const char *def,

@@ -6,13 +6,17 @@
 #include <math.h>
 
 Reals run_for_outputs(const char *arguments) {
+  return run_for_outputs_with(arguments, "");
+}
+
+Reals run_for_outputs_with(const char *arguments, const char *options) {
   Arena *arena = test_arena();
   int count = report_at(run_netc_ok(NULL, "--cost %s", arguments).report, "outputs")->count;
   StringList paths = {0};
   for (int i = 0; i < count; i++) {
     list_push(arena, &paths, test_path(string_format(arena, "output%d.npy", i)));
   }
-  run_netc_ok(NULL, "--run %s --threads 1 --output %s", arguments,
+  run_netc_ok(NULL, "--run %s %s --threads 1 --output %s", arguments, options,
               string_join(arena, paths.items, count, " --output "));
   LIST(double) values = {0};
   for (int i = 0; i < count; i++) {

@@ -87,10 +87,19 @@ Datum add_weight(Evaluator *ev, Weight weight, Type type, Span span) {
 }
 
 // The arguments of `weight` and `buffer`.
-enum { SHAPE_ARGUMENT, DTYPE_ARGUMENT, INIT_ARGUMENT, SCALE_ARGUMENT, FAN_IN_ARGUMENT, FROZEN_ARGUMENT, ALIASES_ARGUMENT, STORED_ARGUMENT };
+enum {
+  SHAPE_ARGUMENT,
+  DTYPE_ARGUMENT,
+  INIT_ARGUMENT,
+  SCALE_ARGUMENT,
+  FAN_IN_ARGUMENT,
+  FROZEN_ARGUMENT,
+  ALIASES_ARGUMENT,
+  STORED_ARGUMENT
+};
 static const char weight_parameters[] =
     "shape, dtype=none, init='uniform', scale: number = 1, fan_in: number = none, "
-"frozen: bool = false, aliases: list = [], stored: string = none";
+    "frozen: bool = false, aliases: list = [], stored: string = none";
 
 // PyTorch's fan-in: the elements that one output meets.
 static double fan_in_of(Shape shape) {

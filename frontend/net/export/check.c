@@ -152,7 +152,8 @@ bool text_gives_graph(Arena *arena, const char *text, const Graph *graph, Diags 
   }
   Diags faults = {.arena = arena};
   ModelRequest request = {.arena = arena, .diags = &faults, .limits = limits};
-  const Source *source = source_decode(arena, &faults, "model.net", string_bytes(text), ENCODING_UTF8);
+  const Source *source =
+      source_decode(arena, &faults, "model.net", string_bytes(text), ENCODING_UTF8);
   const Graph *second =
       source && limit_check(limits, LIMIT_SOURCE_BYTES, (Wide)source->length, &faults, NOWHERE)
           ? net_load(&request, source)

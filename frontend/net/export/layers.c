@@ -53,10 +53,9 @@ Layer layer_for(Arena *arena, const Node *node, const Weight *const *owned) {
       layer.found = layer.lacks_bias = is_bias && layers[kind].bias_is_optional;
       continue;
     }
-    layer.found = is_of_layer(node, owned[i], leaf) &&
-                  shape_element_count(node_input_shape(node, i)) > 0 &&
-                  (!is_bias || layers[kind].sizes == SIZES_NONE ||
-                   node_input_shape(node, i).rank == 1);
+    layer.found =
+        is_of_layer(node, owned[i], leaf) && shape_element_count(node_input_shape(node, i)) > 0 &&
+        (!is_bias || layers[kind].sizes == SIZES_NONE || node_input_shape(node, i).rank == 1);
   }
   if (layer.found) {
     layer.sizes = sizes_of(arena, node, layers[kind].sizes);

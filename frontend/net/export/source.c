@@ -1,6 +1,6 @@
 // Writes a statement for each node. An op's arguments follow from its entry in the op table; only
-// those that the language reaches through a built-in have a form of their own. An expert or the step
-// of a scan becomes a `def`.
+// those that the language reaches through a built-in have a form of their own. An expert or the
+// step of a scan becomes a `def`.
 #include "frontend/net/export/writer.h"
 
 #include "ir/ops/movement.h"
@@ -90,8 +90,8 @@ static const char *free_variable(Body *body, const char *stem, int now) {
   enum { TRIED_AGAIN = 16 };
   const char *variable = stem;
   for (int tries = 2; !is_free(body, variable, now); tries++) {
-    int number = tries <= TRIED_AGAIN ? tries
-                                      : TRIED_AGAIN + ++*count_of(body->arena, &body->numbers, stem);
+    int number =
+        tries <= TRIED_AGAIN ? tries : TRIED_AGAIN + ++*count_of(body->arena, &body->numbers, stem);
     variable = string_format(body->arena, "%s_%d", stem, number);
   }
   return variable;
@@ -282,7 +282,8 @@ static const char *moe_call(Body *body, const Node *node) {
     inner.weights[expert->inputs.items[i]->id] = weight;
   }
   write_nodes(&inner);
-  const char *def = add_def(&inner, "x", operand_text(&inner, expert->outputs.items[0].value, false));
+  const char *def =
+      add_def(&inner, "x", operand_text(&inner, expert->outputs.items[0].value, false));
   return string_format(body->arena, "moe(%s, %s, %lld%s)",
                        operands_text(body, node->inputs, MOE_FIRST_WEIGHT, false), def,
                        (long long)attrs->num_experts,
@@ -339,9 +340,9 @@ static const char *uncounted_call(Body *body, const Node *node) {
   list_push(arena, &arguments, list_text(body, node->inputs, node->input_count, false));
   for (int i = 0; i < node->results.count; i++) {
     Type type = node->results.items[i]->type;
-    list_push(
-        arena, &arguments,
-        string_format(arena, "[\"%s\", %s]", dtype_name(type.dtype), spell_shape(arena, type.shape)));
+    list_push(arena, &arguments,
+              string_format(arena, "[\"%s\", %s]", dtype_name(type.dtype),
+                            spell_shape(arena, type.shape)));
   }
   return spell_call(arena, "uncounted", arguments);
 }

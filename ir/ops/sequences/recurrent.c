@@ -205,11 +205,12 @@ static void recurrent_decompose(Builder *b, const Node *node, Value **results) {
 
 #define RECURRENT(...)                                                                             \
   .exposure = EXPOSE_LAYER,                                                                        \
-  .params = PARAMS(OPERAND(x), OPERAND(weight_ih), OPERAND(weight_hh), OPTIONAL_OPERAND(bias_ih),  \
-                   OPTIONAL_OPERAND(bias_hh), __VA_ARGS__,                                         \
-                   ATTRIBUTE(RecurrentAttrs, reverse, PARAM_BOOL, .fallback = "false"), \
- ATTRIBUTE(RecurrentAttrs, returns_state, PARAM_BOOL, .fallback = "false"), \
- ATTRIBUTE(RecurrentAttrs, reset_before_linear, PARAM_BOOL, .fallback = "false")),           \
+  .params =                                                                                        \
+      PARAMS(OPERAND(x), OPERAND(weight_ih), OPERAND(weight_hh), OPTIONAL_OPERAND(bias_ih),        \
+             OPTIONAL_OPERAND(bias_hh), __VA_ARGS__,                                               \
+             ATTRIBUTE(RecurrentAttrs, reverse, PARAM_BOOL, .fallback = "false"),                  \
+             ATTRIBUTE(RecurrentAttrs, returns_state, PARAM_BOOL, .fallback = "false"),            \
+             ATTRIBUTE(RecurrentAttrs, reset_before_linear, PARAM_BOOL, .fallback = "false")),     \
   .attrs_size = sizeof(RecurrentAttrs), .infer = recurrent_infer, .cost = recurrent_cost,          \
   .decompose = recurrent_decompose
 

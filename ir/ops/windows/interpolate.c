@@ -13,8 +13,16 @@ enum { LARGEST_SCALE_DENOMINATOR = 1024 };
 
 static const char *const mode_names[] = {"nearest",   "linear",  "bilinear",
                                          "trilinear", "bicubic", NULL};
-static const char *const coordinates_names[] = {"pytorch", "asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "tf_half_pixel_for_nn", "align_corners", NULL};
-static const char *const rounding_names[] = {"floor", "ceil", "round_prefer_floor", "round_prefer_ceil", NULL};
+static const char *const coordinates_names[] = {"pytorch",
+                                                "asymmetric",
+                                                "half_pixel",
+                                                "half_pixel_symmetric",
+                                                "pytorch_half_pixel",
+                                                "tf_half_pixel_for_nn",
+                                                "align_corners",
+                                                NULL};
+static const char *const rounding_names[] = {"floor", "ceil", "round_prefer_floor",
+                                             "round_prefer_ceil", NULL};
 
 static const struct {
   int taps;
@@ -297,16 +305,19 @@ static void interpolate_decompose(Builder *b, const Node *node, Value **results)
 
 const OpDef op_interpolate = {
     .name = "interpolate",
-    .summary = "Resizes the spatial axes to `size`, or by `scale_factor`. The last four arguments are as in ONNX's `Resize`, and a `cubic_coefficient` of 0 stands for -0.75.",
+    .summary = "Resizes the spatial axes to `size`, or by `scale_factor`. The last four arguments "
+               "are as in ONNX's `Resize`, and a `cubic_coefficient` of 0 stands for -0.75.",
     .params = PARAMS(OPERAND(x), ATTRIBUTE(InterpolateAttrs, size, PARAM_SIZES, .fallback = "none"),
                      ATTRIBUTE(InterpolateAttrs, scale_factor, PARAM_REALS, .fallback = "none"),
                      ATTRIBUTE(InterpolateAttrs, mode, PARAM_CHOICE, .fallback = "\"nearest\"",
                                .choices = mode_names),
                      ATTRIBUTE(InterpolateAttrs, align_corners, PARAM_BOOL, .fallback = "false"),
-ATTRIBUTE(InterpolateAttrs, coordinates, PARAM_CHOICE, .fallback = "\"pytorch\"", .choices = coordinates_names),
-ATTRIBUTE(InterpolateAttrs, rounding, PARAM_CHOICE, .fallback = "\"floor\"", .choices = rounding_names),
-ATTRIBUTE(InterpolateAttrs, cubic_coefficient, PARAM_REAL, .fallback = "0"),
-ATTRIBUTE(InterpolateAttrs, exclude_outside, PARAM_BOOL, .fallback = "false")),
+                     ATTRIBUTE(InterpolateAttrs, coordinates, PARAM_CHOICE,
+                               .fallback = "\"pytorch\"", .choices = coordinates_names),
+                     ATTRIBUTE(InterpolateAttrs, rounding, PARAM_CHOICE, .fallback = "\"floor\"",
+                               .choices = rounding_names),
+                     ATTRIBUTE(InterpolateAttrs, cubic_coefficient, PARAM_REAL, .fallback = "0"),
+                     ATTRIBUTE(InterpolateAttrs, exclude_outside, PARAM_BOOL, .fallback = "false")),
     .attrs_size = sizeof(InterpolateAttrs),
     .infer = interpolate_infer,
     .cost = interpolate_cost,

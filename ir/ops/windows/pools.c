@@ -230,8 +230,8 @@ static void avg_pool_decompose(Builder *b, const Node *node, Value **results) {
     .name = (label), .summary = "The mean of each window.",                                        \
     .params = PARAMS(OPERAND(x), POOL_WINDOW_PARAMS,                                               \
                      ATTRIBUTE(PoolAttrs, ceil_mode, PARAM_BOOL, .fallback = "false"),             \
-                     ATTRIBUTE(PoolAttrs, count_include_pad, PARAM_BOOL, .fallback = "true"), \
- ATTRIBUTE(PoolAttrs, dilation, PARAM_INTS, .fallback = "1")),     \
+                     ATTRIBUTE(PoolAttrs, count_include_pad, PARAM_BOOL, .fallback = "true"),      \
+                     ATTRIBUTE(PoolAttrs, dilation, PARAM_INTS, .fallback = "1")),                 \
     .attrs_size = sizeof(PoolAttrs), .infer = avg_pool_infer, .cost = avg_pool_cost,               \
     .decompose = avg_pool_decompose, .spatial_rank = (rank),                                       \
   }
