@@ -19,7 +19,7 @@ SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DNETC_VERSION='"$(VERSION)"' -I. -Iincl
                -isystem $(BUILD)/gen $(CPPFLAGS)
 LLVM_FLAGS = -isystem $(shell $(LLVM_CONFIG) --includedir)
 COMPILE = $(CC) $(SOURCE_FLAGS) -Wall -Wextra -Werror -fPIC -fvisibility=hidden \
-          -ffunction-sections -fdata-sections $(OPT) $(SANITIZER_FLAGS) $(CFLAGS) -MMD -MP
+          -ffunction-sections -fdata-sections $(OPT) $(SANITIZER_FLAGS) $(CFLAGS) -MD -MP
 LINK = $(CC) $(OPT) $(SANITIZER_FLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
 LDLIBS += -lutf8proc -lminizip -lyaml -lyajl -lz -lm -ldl -pthread
 # Each shared library adds to the start of every run, so the command holds a copy of these.
