@@ -125,7 +125,7 @@ struct Evaluator {
   int import_depth, call_depth;
   int64_t steps, level_count;
   const char *stack_base;
-  bool has_states;
+  size_t state_count;
   bool has_inputs; // The net has begun, and has those that it lists.
   bool asserting;  // Symbols stand for their current values.
   bool noted_standard_wins, settings_are_closed;

@@ -38,7 +38,7 @@ static Use *find_uses(Arena *arena, const Graph *graph) {
                   .like = i < each ? NULL : weights[i % each]};
       }
     }
-    for (int i = 0; i < node->input_count; i++) {
+    for (int i = 0; i < node->input_count && last != node; i++) {
       last = node->inputs[i] && value_weight(node->inputs[i]) ? node : last;
     }
   }

@@ -36,7 +36,7 @@ static Datum builtin_state(Evaluator *ev, const Invocation *call) {
     return FAILED;
   }
   Weight weight = {.role = ROLE_STATE, .init = {INIT_CONSTANT, 0}};
-  ev->has_states = true;
+  ev->state_count++;
   weight.format = call->arguments[2].kind == DATUM_NONE ? NULL : type_format(type);
   return add_state(ev, weight, call->arguments[0].string, type, call->span);
 }
@@ -65,7 +65,7 @@ static Datum builtin_keep(Evaluator *ev, const Invocation *call) {
 }
 
 bool states_are_kept(Evaluator *ev) {
-  for (int i = 0; ev->has_states && i < ev->graph->weights.count; i++) {
+  for (int i = 0; ev->state_count > ev->kept.count && i < ev->graph->weights.count; i++) {
     const Value *value = ev->graph->weights.items[i];
     const Weight *weight = value_weight(value);
     if (weight->role == ROLE_STATE && !map_get(&ev->kept, weight->name)) {
