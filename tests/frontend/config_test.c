@@ -54,6 +54,13 @@ static const ConfigCase configs[] = {
     {"quantised", "'model_type': 'gpt2', 'quantization_config': {'quant_method': 'gptq'}",
      "124439808", "is taken to be stored as bf16"},
 
+    {"another class", "'model_type': 'llama', 'architectures': ['MyLlamaForCausalLM']",
+     "6738415616", "which is counted as LlamaForCausalLM"},
+    {"a base that is not read", "'model_type': 'gpt_neox', 'rope_theta': 5", "20554567680",
+     "\"rope_theta\" has no effect"},
+    {"tied only within", "'model_type': 'qwen3_5', 'text_config': {'tie_word_embeddings': true}",
+     "9407453936", "\"text_config.tie_word_embeddings\" has no effect"},
+
     {"another family", "'model_type': 'lama'", NULL, "the family 'lama' is not supported"},
     {"a successor", "'model_type': 'mixtral_next_text'", NULL, "the nearest is 'mixtral'"},
     {"another model", "'model_type': 'qwen2', 'architectures': ['Qwen2ForRewardModel']", NULL,
@@ -121,6 +128,9 @@ static void defines_override_a_config(void **state) {
   "'model_type': 'qwen3_vl', 'text_config': {'head_dim': 8, " SMALL                                \
   "}, 'vision_config': {'depth': 1, 'hidden_size': 8, 'num_heads': 2, 'intermediate_size': 5, "    \
   "'patch_size': 2, 'out_hidden_size': 32, 'deepstack_visual_indexes': []}"
+#define SCALED                                                                                     \
+  "'rope_scaling': {'rope_type': 'llama3', 'factor': 8, 'low_freq_factor': 1, "                    \
+  "'high_freq_factor': 4}"
 #define STEP "-D seq=1 -D past=40"
 
 typedef struct {
@@ -140,6 +150,9 @@ static const FigureCase figures[] = {
     // 2 layers, keys and values, 16 features of 4 bytes
     {"a window is kept", MISTRAL, STEP, "total/state_bytes", "2048"},
     {"after a prompt too", MISTRAL, "", "total/state_bytes", "2048"},
+    // 128 positions and 8
+    {"a window in some layers", MISTRAL ", 'layer_types': ['full_attention', 'sliding_attention']",
+     "", "total/state_bytes", "17408"},
     {"a window fills", MISTRAL, "-D seq=7", "total/state_bytes_per_token", "256"},
     {"a full window", MISTRAL, "-D seq=8", "total/state_bytes_per_token", "0"},
     // 2 layers, 41 positions, 10 + 4 features
@@ -158,6 +171,16 @@ static const FigureCase figures[] = {
     // 256 + 128 + 9 positions of 2 layers, keys and values, 16 features of 4 bytes
     {"steps follow images", SEEING, "-D images=1 --generate 10", "generation/state_bytes",
      "100608"},
+    // 2 layers, 4 + 2 heads, 128 positions, 3 for each feature
+    {"scaled positions leave a head's size symbolic", LLAMA ", " SCALED, "--symbolic head_size",
+     "by_op/rope/flops", "4608*head_size"},
+    {"and their base", LLAMA ", " SCALED, "--symbolic rope_base", "by_op/rope/flops", "36864"},
+    {"GPT-NeoX has its own name for the base",
+     "'model_type': 'gpt_neox', 'rotary_emb_base': 7, 'rope_theta': 5, " SMALL, "",
+     "settings/rope_base", "7"},
+    {"Gemma's classifier looks for padding by default",
+     "'model_type': 'gemma2', 'architectures': ['Gemma2ForSequenceClassification'], " SMALL, "",
+     "by_op/argmax/macs", "0"},
     {"an activation by name", LLAMA, "-D activation=quick_gelu", "settings/activation",
      "quick_gelu"},
 };

@@ -87,6 +87,12 @@ static void length_may_be_symbolic(void **state) {
   assert_string_equal(report_text(outcome.report, "total/macs"), "64000000000");
 }
 
+static void conventions_list_it_as_uncounted(void **state) {
+  (void)state;
+  Outcome outcome = run_netc_ok(model_of("return scan(x, cell, h)"), "--convention torch");
+  assert_string_equal(report_text(outcome.report, "uncounted/0/op"), "recurrence");
+}
+
 static void it_runs_as_a_loop(void **state) {
   (void)state;
   Outcome outcome = run_netc_ok(model_of("return scan(x, cell, h)"), "--emit plan -D n=1000");
@@ -142,9 +148,9 @@ static void is_refused(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(length_may_be_symbolic),
-                                     cmocka_unit_test(it_runs_as_a_loop),
-                                     cmocka_unit_test(it_gives_what_a_for_loop_gives)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(length_may_be_symbolic), cmocka_unit_test(conventions_list_it_as_uncounted),
+      cmocka_unit_test(it_runs_as_a_loop), cmocka_unit_test(it_gives_what_a_for_loop_gives)};
   return run_rows(figure_matches_and_validates, figures) + run_rows(is_refused, refusals) +
          cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -177,7 +177,8 @@ def phi3(r: Random) -> Keys:
 
 def gpt_neox(r: Random) -> Keys:
     keys = text(r) | flags(r, "attention_bias", "use_parallel_residual")
-    return keys | maybe(r, rotary_pct=r.choice([0.5, 1.0]), rotary_emb_base=40)
+    keys |= maybe(r, rotary_pct=r.choice([0.5, 1.0]), rotary_emb_base=40)
+    return keys | maybe(r, rope_theta=9, partial_rotary_factor=0.75)
 
 
 def mimo(r: Random) -> Keys:

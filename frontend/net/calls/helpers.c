@@ -235,6 +235,10 @@ static Datum helper_is_list(Evaluator *ev, const Invocation *call) {
   return datum_bool(call->arguments[0].kind == DATUM_LIST);
 }
 
+static Datum helper_is_symbolic(Evaluator *ev, const Invocation *call) {
+  return datum_bool(symbol_in(ev, call->arguments[0]) != NULL);
+}
+
 static Datum helper_kind_of(Evaluator *ev, const Invocation *call) {
   static const char *const names[] = {
       [DATUM_NONE] = "none",        [DATUM_BOOL] = "bool",     [DATUM_INTEGER] = "int",
@@ -266,6 +270,7 @@ const Builtin helper_builtins[] = {
     HELPER(exp, "x", helper_exp),
     HELPER(log, "x", helper_log),
     HELPER(is_list, "value", helper_is_list),
+    HELPER(is_symbolic, "value", helper_is_symbolic),
     HELPER(kind_of, "value", helper_kind_of),
     {0},
 };
