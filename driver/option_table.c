@@ -62,13 +62,13 @@ const Mode modes[] = {
     {.name = "--diff",
      .arguments = "OLD NEW",
      .help = "Show what changed between two models or saved reports.",
-     .traits = ON_A_MODEL | COUNTS | OPTIMISES | TAKES_TYPES,
+     .traits = ON_A_MODEL | COUNTS | OPTIMISES | TAKES_TYPES | GENERATES,
      .fewest_models = 2,
      .most_models = 2,
      .run = mode_diff},
     {.name = "--emit",
      .arguments = "KIND MODEL",
-     .help = "Write the model as ir, plan, llvm, asm, ptx, dot, onnx or obj.",
+     .help = "Write the model as ir, plan, llvm, asm, ptx, dot, net, onnx or obj.",
      .traits = TAKES_MODELS | DIFFERENTIATES | OPTIMISES | COMPILES | CAN_BE_PLAIN | CAN_USE_A_GPU |
                GENERATES,
      .fewest_models = 1,
@@ -111,9 +111,11 @@ const Choice optimizer_choices[] = {{"sgd", OPTIMIZER_SGD},
                                     {"adam", OPTIMIZER_ADAM},
                                     {"adamw", OPTIMIZER_ADAMW},
                                     {0}};
-const Choice emit_choices[] = {{"ir", EMIT_IR},     {"plan", EMIT_PLAN}, {"llvm", EMIT_LLVM},
-                               {"asm", EMIT_ASM},   {"ptx", EMIT_PTX},   {"dot", EMIT_DOT},
-                               {"onnx", EMIT_ONNX}, {"obj", EMIT_OBJ},   {0}};
+const Choice emit_choices[] = {{"ir", EMIT_IR},     {"plan", EMIT_PLAN},
+                               {"llvm", EMIT_LLVM}, {"asm", EMIT_ASM},
+                               {"ptx", EMIT_PTX},   {"dot", EMIT_DOT},
+                               {"net", EMIT_NET},   {"onnx", EMIT_ONNX},
+                               {"obj", EMIT_OBJ},   {0}};
 const Choice target_choices[] = {{"cpu", TARGET_CPU}, {"cuda", TARGET_CUDA}, {0}};
 const Choice math_choices[] = {
     {"exact", MATH_EXACT}, {"standard", MATH_STANDARD}, {"fast", MATH_FAST}, {0}};

@@ -16,10 +16,12 @@ static Datum add_state(Evaluator *ev, Weight weight, const char *leaf, Type type
 
 static Datum builtin_cache(Evaluator *ev, const Invocation *call) {
   Type type = {0};
-  Weight weight = {.role = ROLE_CACHE, .init = {INIT_UNIFORM, 1}};
-  return to_weight_type(ev, call->arguments[0], call->arguments[1], call->span, &type)
-             ? add_state(ev, weight, "cache", type, call->span)
-             : FAILED;
+  if (!to_weight_type(ev, call->arguments[0], call->arguments[1], call->span, &type)) {
+    return FAILED;
+  }
+  // An i64 is an id, and 0 is the one that every table has.
+  Init init = type.dtype == DTYPE_I64 ? (Init){INIT_CONSTANT, 0} : (Init){INIT_UNIFORM, 1};
+  return add_state(ev, (Weight){.role = ROLE_CACHE, .init = init}, "cache", type, call->span);
 }
 
 static Datum builtin_state(Evaluator *ev, const Invocation *call) {
@@ -34,7 +36,7 @@ static Datum builtin_state(Evaluator *ev, const Invocation *call) {
     return FAILED;
   }
   Weight weight = {.role = ROLE_STATE, .init = {INIT_CONSTANT, 0}};
-  ev->has_states = true;
+  ev->state_count++;
   weight.format = call->arguments[2].kind == DATUM_NONE ? NULL : type_format(type);
   return add_state(ev, weight, call->arguments[0].string, type, call->span);
 }
@@ -63,7 +65,7 @@ static Datum builtin_keep(Evaluator *ev, const Invocation *call) {
 }
 
 bool states_are_kept(Evaluator *ev) {
-  for (int i = 0; ev->has_states && i < ev->graph->weights.count; i++) {
+  for (int i = 0; ev->state_count > ev->kept.count && i < ev->graph->weights.count; i++) {
     const Value *value = ev->graph->weights.items[i];
     const Weight *weight = value_weight(value);
     if (weight->role == ROLE_STATE && !map_get(&ev->kept, weight->name)) {
