@@ -145,6 +145,18 @@ static void warn_of_new_names(const Graph *graph, Diags *diags) {
   }
 }
 
+static void warn_of_lost_gradients(const Graph *graph, Diags *diags) {
+  for (int i = 0; i < graph->inputs.count; i++) {
+    const Node *input = graph->inputs.items[i]->node;
+    if (((const SourceAttrs *)input->attrs)->wants_gradient) {
+      const char *name = string_printable(diags->arena, input->name);
+      diag_hint(
+          diag_warning(diags, NOWHERE, "the file does not say that '%s' needs a gradient", name),
+          "count its backward pass with --grad-input %s", name);
+    }
+  }
+}
+
 bool text_gives_graph(Arena *arena, const char *text, const Graph *graph, Diags *diags,
                       const Limits *limits) {
   if (!formats_have_names(graph, diags)) {
@@ -176,5 +188,6 @@ bool text_gives_graph(Arena *arena, const char *text, const Graph *graph, Diags 
                      node->op->name, string_printable(arena, node->name));
   }
   warn_of_new_names(graph, diags);
+  warn_of_lost_gradients(graph, diags);
   return true;
 }

@@ -509,7 +509,7 @@ static bool is_for_inference(const Graph *graph, Diags *diags) {
     const Weight *weight = value_weight(node_result(node));
     if (node->op == &op_training_dropout || (node->op->update && node->results.count > 1) ||
         (weight && weight->role == ROLE_OPTIMIZER)) {
-      diag_hint(diag_error(diags, node->span, "'%s' is in training mode, which .net cannot say",
+      diag_hint(diag_error(diags, NOWHERE, "'%s' is in training mode, which .net cannot say",
                            string_printable(diags->arena, node->name)),
                 "write the model in inference mode, as after eval(); --backward then trains it");
       return false;
