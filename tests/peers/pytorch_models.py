@@ -141,7 +141,7 @@ def compare_counts(build, device, ratios):
         with torch.device(device):
             model, inputs = build()
         args, kwargs = arguments(inputs)
-        flops, peers_time = timed(partial(count_flops, model.eval(), args, kwargs))
+        flops, peers_time = timed(partial(count_flops, model.eval().requires_grad_(False), args, kwargs))
     except (RuntimeError, NotImplementedError) as error:
         raise NoPeer(str(error).splitlines()[0]) from None
     report, own_time = timed(partial(netc.cost, model, *args, **kwargs))

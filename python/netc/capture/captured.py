@@ -21,19 +21,19 @@ from torch.overrides import TorchFunctionMode
 from .._library import Error, Handle, UsageError, library
 from .graph import Names, Node
 from .nesting import ATOMS, Snapshot, map_tensors, named_tensors
-from .recorder import Call, Recorder, Traced
+from .recorder import Call, Recorder, Traced, users_line
 from .values import Evaluator, Source, unrecorded
 
 Fetch = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t)
 SET_DATA = Tensor.data.__set__  # type: ignore[attr-defined, unused-ignore]
 READ_MEMORY = {Tensor.tolist, Tensor.numpy, Tensor.__array__}
-FROM_DATA = {torch.tensor: 0, torch.as_tensor: 0, torch.asarray: 0, Tensor.new_tensor: 1}
-WATCHED = {SET_DATA, Tensor.__repr__, *READ_MEMORY, *FROM_DATA}
+FROM_DATA = {torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor}
+DIFFERENTIATE = {torch.autograd.grad, torch.autograd.backward, Tensor.backward}
+WATCHED = {SET_DATA, Tensor.__repr__, *READ_MEMORY, *FROM_DATA, *DIFFERENTIATE}
 
 
 class _AroundTheDispatcher(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
-    """Catches the few calls that touch a tensor without an op. Being there also turns off the fused fast paths of
-    `nn.Transformer`, so that its layers show."""
+    """Catches the few calls that touch a tensor without an op."""
 
     def __init__(self, recorder: Recorder) -> None:
         super().__init__()
@@ -45,6 +45,8 @@ class _AroundTheDispatcher(TorchFunctionMode):  # type: ignore[misc, unused-igno
             return func(*args, **kwargs)
         if func in READ_MEMORY:
             return self.recorder.with_values(func, *args, **kwargs)
+        if func in DIFFERENTIATE:
+            raise Error(f"{users_line()}: netc records a forward pass alone; cost(backward=True) adds its gradients")
         if func == SET_DATA:
             return self.recorder.rebind(*args)
         if func is Tensor.__repr__:
@@ -92,6 +94,9 @@ def _recording(recorder: Recorder) -> Iterator[None]:
         # A cast that autocast had cached would not be recorded, and one that it cached now would have no values.
         stack.callback(torch.set_autocast_cache_enabled, torch.is_autocast_cache_enabled())
         torch.set_autocast_cache_enabled(False)
+        # The fused paths of nn.Transformer would hide its layers.
+        stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
+        torch.backends.mha.set_fastpath_enabled(False)
         if "torch._dynamo" in sys.modules:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         # The caller's own no_grad says nothing about the model, but one inside the forward pass does.

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from .values import unrecorded
+
 aten = torch.ops.aten
 Decomposition = Callable[..., Any]
 Decorated = TypeVar("Decorated", bound=Decomposition)
@@ -247,6 +249,66 @@ def attention(
     return torch.dropout(weights, dropout_p, True) @ v
 
 
+@decomposition("cdist")
+def cdist(a: Tensor, b: Tensor, order: float = 2, mode: int | None = None) -> Tensor:
+    """Like PyTorch, it takes Euclidean distances between many points from a product."""
+    if order == 2 and (mode == 1 or not mode and max(a.shape[-2], b.shape[-2]) > 25):
+        squares = a.square().sum(-1, True) + b.square().sum(-1, True).mT
+        return (squares - 2 * (a @ b.mT)).clamp_min(0).sqrt()
+    return vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), order, -1)
+
+
+@decomposition("rrelu")
+def rrelu(x: Tensor, low: float = 1 / 8, high: float = 1 / 3, training: bool = False, generator: Any = None) -> Tensor:
+    if training:
+        return torch.where(x > 0, x, x * torch.empty_like(x).uniform_(low, high))
+    return torch.nn.functional.leaky_relu(x, (low + high) / 2)
+
+
+@decomposition("kthvalue")
+def kthvalue(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
+    return tuple(part.narrow(dim, k - 1, 1) if keepdim else part.select(dim, k - 1) for part in x.topk(k, dim, False))
+
+
+@decomposition("median")
+def median(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    return median(x.flatten(), 0)[0] if dim is None else kthvalue(x, (x.shape[dim] + 1) // 2, dim, keepdim)
+
+
+@decomposition("multinomial")
+def multinomial(weights: Tensor, count: int, replacement: bool = False, generator: Any = None) -> Tensor:
+    """The winners of a race between exponential clocks."""
+    if replacement and count > 1:
+        return multinomial(weights.unsqueeze(-2).expand(*weights.shape[:-1], count, -1), 1).squeeze(-1)
+    return (weights / torch.empty_like(weights).exponential_()).topk(count).indices
+
+
+def _antialiased(resize: Any) -> Decomposition:
+    """Each output is a weighted sum of a few neighbours. PyTorch shows the weights when it resizes an identity."""
+
+    def decomposed(x: Tensor, size: Sequence[int], corners: bool, *scales: float | None) -> Any:
+        if not x.is_floating_point():
+            return NotImplemented
+        for axis in (3, 2):
+            length, scale = x.shape[axis], (*scales, None, None)[axis - 2]
+            with unrecorded():
+                identity = torch.eye(length, dtype=torch.float64, device="cpu")[None, None]
+                matrix = resize(identity, (length, size[axis - 2]), corners, None, scale)[0, 0]
+                taps = matrix.abs().topk(int(matrix.count_nonzero(0).max()), 0).indices
+                tables = taps.flatten().tolist(), matrix.gather(0, taps).tolist()
+            positions = torch.tensor(tables[0], device="cpu").to(x.device)
+            weights = torch.tensor(tables[1], dtype=x.dtype, device="cpu").to(x.device)
+            neighbours = x.index_select(axis, positions).unflatten(axis, weights.shape)
+            x = (neighbours * (weights if axis == 3 else weights.unsqueeze(-1))).sum(axis)
+        return x
+
+    return decomposed
+
+
+for _name in ("_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa"):
+    DECOMPOSITIONS[f"{_name}.default"] = _antialiased(getattr(aten, _name).default)
+
+
 # Indexing
 
 
@@ -278,6 +340,43 @@ def index_copy(x: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
 @decomposition("index_add")
 def index_add(x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: float = 1) -> Tensor:
     return x.scatter_add(dim, _spread(index, dim, source), source if alpha == 1 else source * alpha)
+
+
+@decomposition("scatter_reduce")
+def scatter_reduce(x: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool = True) -> Any:
+    if not x.ndim:
+        return NotImplemented
+    if not include_self:
+        # Any of an element's own updates is neutral to their extremes.
+        x = x.scatter(dim, index, {"sum": 0, "mean": 0, "prod": 1}.get(reduce, source))
+    combined = x.scatter_reduce(dim, index, source, "sum" if reduce == "mean" else reduce)
+    if reduce != "mean":
+        return combined
+    counts = torch.full_like(x, include_self, dtype=torch.int64).scatter_add(dim, index, torch.ones_like(index))
+    return combined.div(counts.clamp_min(1), rounding_mode=None if x.is_floating_point() else "floor")
+
+
+@decomposition("embedding_bag")
+def embedding_bag(
+    table: Tensor,
+    ids: Tensor,
+    starts: Tensor,
+    by_frequency: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    weights: Tensor | None = None,
+    has_last_end: bool = False,
+    padding: int | None = None,
+) -> Any:
+    if padding is not None:
+        return NotImplemented
+    rows = torch.embedding(table, ids) if weights is None else torch.embedding(table, ids) * weights.unsqueeze(1)
+    count = len(starts) - has_last_end
+    begun = ids.new_zeros(len(ids) + 1).index_add(0, starts[1:count], ids.new_ones(count - 1))
+    bags = begun.cumsum(0)[:-1]
+    empty = table.new_zeros(count, table.shape[1])
+    pooled = empty.scatter_reduce(0, _spread(bags, 0, rows), rows, ("sum", "mean", "amax")[mode], include_self=False)
+    return pooled, bags, bags, bags  # The others serve only PyTorch's own backward pass.
 
 
 def _is_mask(index: Tensor | None) -> bool:

@@ -105,6 +105,9 @@ class Traced(Tensor):  # type: ignore[misc, unused-ignore]
     def numpy(self, *, force: bool = False) -> Any:
         return self.recorder.with_values(Tensor.numpy, self, force=True)
 
+    def __format__(self, specification: str) -> str:
+        return format(self.item(), specification) if specification and not self.ndim else repr(self)
+
     def __deepcopy__(self, memo: Any) -> Any:
         return self.clone()
 
@@ -400,7 +403,10 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
             raise NoRule
         if "assert" in op.name or op.name in ("aten::record_stream", "aten::_linalg_check_errors"):
             return None
-        return func(*shapes.on_meta(replaced(args, Tensor, self.read)), **kwargs)  # It asks about layouts.
+        try:
+            return func(*shapes.on_meta(replaced(args, Tensor, self.read)), **kwargs)  # Most ask about layouts.
+        except NotImplementedError:
+            return self.evaluate(func, args, kwargs)
 
     def _unshared(self, tensor: Tensor) -> Traced:
         slot = self.slot_of(tensor)
