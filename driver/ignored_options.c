@@ -100,7 +100,7 @@ static const char *needs_a_prediction(const Session *session) {
 
 static const char *needs_code(const Session *session) {
   return on_this_mode_if(session, emits(session, EMIT_IR) || emits(session, EMIT_DOT) ||
-                                      emits(session, EMIT_ONNX));
+                                      emits(session, EMIT_ONNX) || emits(session, EMIT_NET));
 }
 
 static const char *needs_cpu_code(const Session *session) {
@@ -146,7 +146,8 @@ static const char *needs_learning(const Session *session) {
                        options->budgets.count > 0 || options->max_increases.count > 0;
     return uses_totals ? NULL : "on CSV, which has no totals";
   }
-  bool could = session->options.mode->traits & DIFFERENTIATES && !emits(session, EMIT_ONNX);
+  bool could = session->options.mode->traits & DIFFERENTIATES && !emits(session, EMIT_ONNX) &&
+               !emits(session, EMIT_NET);
   return could ? "without --backward" : on_this_mode(session);
 }
 
@@ -232,6 +233,16 @@ static void warn_of_ignored_names(const Session *session) {
   }
 }
 
+static void warn_of_unseen_steps(const Session *session) {
+  const Options *options = &session->options;
+  if (options->generate > 1 && options->mode->traits & COUNTS && options->sweeps.count == 0 &&
+      session_format(session) == FORMAT_CSV) {
+    diag_hint(diag_warning(session->diags, NOWHERE,
+                           "CSV has the rows of the prompt, and nothing of the new tokens"),
+              "the other formats have both");
+  }
+}
+
 void warn_of_ignored_options(const Session *session) {
   const Options *options = &session->options;
   if (options->mode->traits == 0) { // --help and --version go with anything.
@@ -250,5 +261,6 @@ void warn_of_ignored_options(const Session *session) {
   }
   if (session->usage->any_model) {
     warn_of_ignored_names(session);
+    warn_of_unseen_steps(session);
   }
 }

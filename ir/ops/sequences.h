@@ -26,11 +26,11 @@ typedef struct {
 typedef struct {
   int64_t window; // The most positions that are kept, or 0 for all.
   int64_t stride; // The tokens that one position stands for.
+  bool cyclic;    // It is emptied again and again, so over time it does not grow.
 } KvCacheAttrs;
 
 typedef struct {
   bool reverse;
-  // Only importers set these.
   bool returns_state;       // The last hidden state, and an LSTM's cell, follow as results.
   bool reset_before_linear; // ONNX's default GRU, which PyTorch lacks.
 } RecurrentAttrs;
