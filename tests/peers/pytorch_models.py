@@ -87,7 +87,9 @@ def from_transformers(name, **changes):
     if name in IMAGES.split():
         side = getattr(config, "image_size", 224)
         return model, {"pixel_values": torch.randn(1, 3, side, side)}
-    inputs = {"input_ids": torch.randint(5, 100, (1, 32))}
+    # These look for padding among their ids.
+    device = "cpu" if name in ("convbert", "deberta", "deberta-v2", "roformer") else None
+    inputs = {"input_ids": torch.randint(5, 100, (1, 32), device=device)}
     return model, inputs | ({"decoder_input_ids": torch.randint(5, 100, (1, 8))} if config.is_encoder_decoder else {})
 
 
@@ -141,7 +143,7 @@ def compare_counts(build, device, ratios):
         with torch.device(device):
             model, inputs = build()
         args, kwargs = arguments(inputs)
-        flops, peers_time = timed(partial(count_flops, model.eval(), args, kwargs))
+        flops, peers_time = timed(partial(count_flops, model.eval().requires_grad_(False), args, kwargs))
     except (RuntimeError, NotImplementedError) as error:
         raise NoPeer(str(error).splitlines()[0]) from None
     report, own_time = timed(partial(netc.cost, model, *args, **kwargs))
