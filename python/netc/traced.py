@@ -11,10 +11,13 @@ from typing import Any
 import torch
 
 from netc._compiled import Compiled
-from netc._library import Error, Handle
+from netc._library import Error, Handle, warn
 from netc._options import words_of
 from netc.capture import capture
 from netc.model import Model
+from netc.report import Report
+
+BACKWARD_OPTIONS = ("backward", "optimizer", "loss", "grad_input")
 
 
 def checksum(tensor: torch.Tensor) -> int:
@@ -48,6 +51,12 @@ class TracedModel(Model):
                 port.write_tensor(inputs[port.name])
             code.run()
             return self._captured.outputs([port.tensor().clone() for port in code.outputs])
+
+    def _report(self, mode: str, options: Mapping[str, object], needs_weights: bool) -> Report:
+        if mode == "--train" or any(options.get(key) for key in BACKWARD_OPTIONS):
+            for reason, place in self._captured.gradient_doubts.items():
+                warn(f"{place}: warning: {reason}, so the backward pass may differ from PyTorch's")
+        return super()._report(mode, options, needs_weights)
 
     def _current_weights(self) -> dict[str, torch.Tensor]:
         if not isinstance(self._module, torch.nn.Module):

@@ -6,6 +6,7 @@ import random
 import sys
 import tempfile
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import harness
@@ -201,6 +202,33 @@ class Modes(unittest.TestCase):
         model = netc.trace(module, torch.randn(2, 4, 8, 8))
         model.validate(optimizer="adamw")
         self.assertEqual(model.cost(backward=True, freeze="2").total.trainable_params, 8 + 2570)
+
+
+class Rounded(torch.autograd.Function):
+    forward = staticmethod(lambda context, x: x.round())
+    backward = staticmethod(lambda context, gradient: gradient)
+
+
+class WhatIsNotRecorded(unittest.TestCase):
+    def test_work_on_another_thread_is_an_error(self):
+        def forward(module, x):
+            with ThreadPoolExecutor(1) as pool:
+                return pool.submit(module.layer, x).result()
+
+        with self.assertRaisesRegex(netc.Error, "another thread"):
+            netc.cost(Function(forward, layer=nn.Linear(3, 3)), torch.ones(2, 3))
+
+    def test_a_gradient_that_goes_around_the_ops_is_a_warning(self):
+        def assigned(x):
+            x.data = x.data.sign()
+            return x
+
+        for change, phrase in ((Rounded.apply, "autograd.Function"), (assigned, "assignment to .data")):
+            module = Function(lambda m, x, f=change: m.last(f(m.first(x))), first=nn.Linear(3, 3), last=nn.Linear(3, 3))
+            model = netc.trace(module, torch.ones(2, 3))
+            self.assertEqual(model.cost().macs, 2 * 2 * 3 * 3)
+            with self.assertWarnsRegex(netc.NetcWarning, phrase):
+                model.cost(backward=True)
 
 
 if __name__ == "__main__":

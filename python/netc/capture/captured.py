@@ -48,6 +48,8 @@ class _AroundTheDispatcher(TorchFunctionMode):  # type: ignore[misc, unused-igno
         if func in DIFFERENTIATE:
             raise Error(f"{users_line()}: netc records a forward pass alone; cost(backward=True) adds its gradients")
         if func == SET_DATA:
+            if self.recorder.slot_of(args[0]).value.learns:
+                self.recorder.doubt_gradients("netc does not pass a gradient around this assignment to .data")
             return self.recorder.rebind(*args)
         if func is Tensor.__repr__:
             with unrecorded():
@@ -178,6 +180,11 @@ class Captured:
             snapshot.restore()
             recorder.finished = True
             recorder.evaluator = Evaluator()
+        if recorder.place_in_other_thread:
+            raise Error(
+                f"{recorder.place_in_other_thread}: this runs on another thread, and netc records only the caller's"
+            )
+        self.gradient_doubts = recorder.gradient_doubts
         recorder.graph.prune(self._outputs)
         recorder.graph.name_rows({path: not module._modules for path, module in modules.items()})
         self._fetch = Fetch(self._copy_values)

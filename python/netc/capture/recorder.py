@@ -11,6 +11,7 @@ import dataclasses
 import itertools
 import os
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -93,6 +94,9 @@ class Traced(Tensor):  # type: ignore[misc, unused-ignore]
     @classmethod
     def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override, unused-ignore]
         """One that a hook kept beyond the pass is computed when it is used."""
+        for tensor in instances((args, kwargs), Traced):
+            if not tensor.recorder.finished and tensor.recorder.thread != threading.get_ident():
+                tensor.recorder.place_in_other_thread = users_line()
         args, kwargs = replaced((args, kwargs or {}), Traced, Traced.real_tensor)
         return func(*args, **kwargs)
 
@@ -132,6 +136,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
         self.readings: list[Reading] = []
         self.sources: dict[str, Tensor] = {}  # Weights and constants, by their names in the graph.
         self.finished = False
+        self.thread = threading.get_ident()
+        self.place_in_other_thread = ""  # Its ops are not recorded. An error raised there might never be seen.
+        self.gradient_doubts: dict[str, str] = {}  # Why netc's backward pass may differ from PyTorch's, and where.
         self._attribute_names = names
         self._finds_parameters = finds_parameters
         self._names = Names()
@@ -203,6 +210,10 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
             return not self._updates_parameter
         # A custom autograd function runs without gradients of either kind, yet has one of its own.
         return not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
+
+    def doubt_gradients(self, reason: str) -> None:
+        if reason not in self.gradient_doubts:
+            self.gradient_doubts[reason] = users_line()
 
     def replay(self, function: Callable[..., Tensor], *values: Value) -> Value:
         result = self.nested(function, function, [self.traced(Slot(value)) for value in values], {})
@@ -350,6 +361,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
         varies = any([value.varies for value in operands])
         any_learns = any([value.learns for value in operands])
         cut = any_learns and not self._tracks_gradients()
+        if any_learns and not cut and not torch.is_grad_enabled():
+            self.doubt_gradients("netc differentiates this autograd.Function's forward ops, and not its own backward")
         tensors = []
         for position, (layout, ref) in enumerate(zip(layouts, refs, strict=True)):
             learns = any_learns and (layout.dtype.is_floating_point or layout.dtype.is_complex)
