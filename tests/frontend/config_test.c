@@ -56,6 +56,10 @@ static const ConfigCase configs[] = {
 
     {"another class", "'model_type': 'llama', 'architectures': ['MyLlamaForCausalLM']",
      "6738415616", "which is counted as LlamaForCausalLM"},
+    {"another bare class", "'model_type': 'llama', 'architectures': ['LLaMAModel']", "6607343616",
+     "which is counted as LlamaModel"},
+    {"the longest ending", "'model_type': 'llama', 'architectures': ['MyLMHeadModel']",
+     "6738415616", "which is counted as"},
     {"a base that is not read", "'model_type': 'gpt_neox', 'rope_theta': 5", "20554567680",
      "\"rope_theta\" has no effect"},
     {"tied only within", "'model_type': 'qwen3_5', 'text_config': {'tie_word_embeddings': true}",
