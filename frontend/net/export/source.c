@@ -104,7 +104,8 @@ static const char *variable_for(Body *body, const Node *node) {
       is_free(body, body->variables[first->id], node->id)) {
     return body->variables[first->id];
   }
-  bool is_data = !node->constant && !node_is_source(node) && !(first && body->weights[first->id]);
+  bool is_data = !node->constant && !node_is_source(node) &&
+                 !(node->input_count == 1 && first && body->weights[first->id]);
   static const char *const short_names[] = {"x", "y", "z"};
   for (int i = 0; is_data && i < COUNT_OF(short_names); i++) {
     if (is_free(body, short_names[i], node->id)) {
