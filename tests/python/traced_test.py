@@ -72,7 +72,7 @@ class Traced(unittest.TestCase):
 
     def test_saving(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        for name in ("saved.onnx",):
+        for name in ("saved.onnx", "saved.net"):
             self.model.save(folder / name)
             report = netc.cost(folder / name)
             self.assertEqual((report.params, report.macs), (21, 90))
