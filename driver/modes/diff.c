@@ -20,7 +20,7 @@ static const Graph *load_side(Session *session, const char *path, const Tree **s
   if (!session_open(session, path, &file)) {
     return NULL;
   }
-  if (file.source && may_be_report(&file)) {
+  if (file.source && file.reader != &described_reader && may_be_report(&file)) {
     const Tree *document = document_read(session->arena, session->diags, file.source);
     if (!tree_get(document, "model_type")) {
       *saved =

@@ -4,7 +4,6 @@
 
 #include "formats/json.h"
 #include "ir/ops/movement.h"
-#include "ir/ops/sequences.h"
 
 #include <math.h>
 #include <string.h>
@@ -257,10 +256,6 @@ void *described_attributes(Builder *b, const OpDef *op, const Tree *given) {
     return set_slice(b, given, (SliceAttrs *)attrs) ? attrs : NULL;
   }
   StringList names = {0};
-  if (op == &op_rnn || op == &op_gru || op == &op_lstm) {
-    list_push(b->arena, &names, "returns_state");
-    described_flag(b, given, "returns_state", &((RecurrentAttrs *)attrs)->returns_state);
-  }
   for (const Param *param = op->params; param && param->name && !b->failed; param++) {
     if (is_operand(param)) {
       continue;

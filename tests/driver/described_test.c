@@ -1,6 +1,8 @@
 #include "tests/harness.h"
 
 #include <netc.h>
+#include <stdio.h>
+#include <string.h>
 
 #define assert_ok(call) assert_int_equal(call, NETC_OK)
 

@@ -45,7 +45,7 @@ REAL = {
     "torchvision": """resnet18 resnext50_32x4d mobilenet_v2 mobilenet_v3_small shufflenet_v2_x0_5 squeezenet1_1
         efficientnet_b0 googlenet regnet_y_400mf mnasnet0_5""",
     "timm": "test_vit convnext_atto levit_128s mobilevit_xxs poolformer_s12 edgenext_xx_small",
-    "transformers": "bert gpt2 llama t5 mixtral swin",
+    "transformers": "bert gpt2 llama t5 mixtral swin bart longformer",
 }
 SMALL = {
     "bert": dict(hidden_size=64, num_hidden_layers=2, num_attention_heads=4, intermediate_size=96),
@@ -53,6 +53,8 @@ SMALL = {
     "t5": dict(d_model=64, d_kv=16, d_ff=96, num_layers=2, num_heads=4),
     "swin": dict(image_size=56, embed_dim=16, depths=[2, 2], num_heads=[2, 4]),
 }
+SMALL["bart"] = dict(d_model=64, encoder_layers=2, decoder_layers=2, encoder_ffn_dim=96, decoder_ffn_dim=96)
+SMALL["longformer"] = SMALL["bert"] | dict(attention_window=8)
 SMALL["llama"] = SMALL["mixtral"] = SMALL["bert"] | dict(num_key_value_heads=2)
 
 

@@ -62,7 +62,15 @@ FUNCTIONS = {
     "rounding": lambda x, i: [getattr(torch, name)(x * 3) for name in "ceil trunc floor round frac sign".split()],
     "arithmetic": lambda x, i: (1 - x, 2 / x, 2**x, x**3, x // 0.3, x % 0.3, x.add(x, alpha=2), x.atan2(x.flip(0))),
     "blends": lambda x, i: (x.lerp(x * x, 0.3), x.addcmul(x, x, value=2), x.nan_to_num(), x.isfinite()),
-    "integers": lambda x, i: (i / 2, -i // 2, (-i).div(2, rounding_mode="trunc"), i << 2, i & 1, i * 0.5, i.clamp(1)),
+    "integers": lambda x, i: (
+        i / 2,
+        -i // 2,
+        (-i).div(2, rounding_mode="trunc"),
+        i << 2,
+        i & 1,
+        i * 0.5,
+        torch.div(7, 2),
+    ),
     "truth": lambda x, i: ((x > 0).any(1), (x > -9).all(), (x > 0) + (x > 1), x.logical_not(), (i > 0).sum()),
     "selection": lambda x, i: (x.masked_fill(x > 0, -1), x.where(x < 0, 2), x.clamp(x[0], x[1] + 5), x.max(x[0])),
     "reductions": lambda x, i: (x.sum((0, 2)), x.mean(), x.max(1), x.min(), x.argmax(), x.prod(1), x.logsumexp(-1)),
@@ -129,6 +137,8 @@ FUNCTIONS = {
         *(x[0].scatter_reduce(1, i, x[1], how, include_self=False) for how in ("mean", "amax", "prod")),
         *(F.embedding_bag(i.flatten(), x[0], torch.tensor([0, 2, 2]), mode=how) for how in ("sum", "mean", "max")),
     ],
+    "nothing": lambda x, i: torch.cat([(x[x[..., 0] > 9] @ x[0].T).softmax(0), x[0, :, :4]]),
+    "members": lambda x, i: (torch.isin(i, i[1]), x.fmax(x.log())),
     "complex": lambda x, i: rotated(x),
 }
 

@@ -19,17 +19,18 @@ from torch.nn.modules.module import register_module_forward_hook, register_modul
 from torch.overrides import TorchFunctionMode
 
 from .._library import Error, Handle, UsageError, library
-from .graph import Names, Node
+from .graph import Names, Node, Ref
 from .nesting import ATOMS, Snapshot, map_tensors, named_tensors
 from .recorder import Call, Recorder, Traced, users_line
-from .values import Evaluator, Source, unrecorded
+from .values import Evaluator, Layout, Source, unrecorded
 
 Fetch = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t)
 SET_DATA = Tensor.data.__set__  # type: ignore[attr-defined, unused-ignore]
 READ_MEMORY = {Tensor.tolist, Tensor.numpy, Tensor.__array__}
 FROM_DATA = {torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor}
 DIFFERENTIATE = {torch.autograd.grad, torch.autograd.backward, Tensor.backward}
-WATCHED = {SET_DATA, Tensor.__repr__, *READ_MEMORY, *FROM_DATA, *DIFFERENTIATE}
+SHOW = {Tensor.__repr__}
+WATCHED = {SET_DATA, *SHOW, *READ_MEMORY, *FROM_DATA, *DIFFERENTIATE}
 
 
 class _AroundTheDispatcher(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
@@ -49,7 +50,7 @@ class _AroundTheDispatcher(TorchFunctionMode):  # type: ignore[misc, unused-igno
             raise Error(f"{users_line()}: netc records a forward pass alone; cost(backward=True) adds its gradients")
         if func == SET_DATA:
             return self.recorder.rebind(*args)
-        if func is Tensor.__repr__:
+        if func in SHOW:
             with unrecorded():
                 return func(*args, **kwargs)
         made = func(*args, **kwargs)
@@ -102,7 +103,8 @@ def _recording(recorder: Recorder) -> Iterator[None]:
         # The caller's own no_grad says nothing about the model, but one inside the forward pass does.
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
-        stack.enter_context(torch.jit.optimized_execution(False))
+        if unfused := getattr(torch.jit, "optimized_execution", None):
+            stack.enter_context(unfused(False))
         stack.enter_context(torch._C._AutoDispatchBelowAutograd())
         views = torch._C.DispatchKeySet(torch._C.DispatchKey.ADInplaceOrView)
         stack.enter_context(torch._C._ExcludeDispatchKeyGuard(views))
@@ -159,6 +161,8 @@ class Captured:
         self._name = type(owner).__name__ if modules else getattr(function, "__name__", "model").strip("<>")
         self._positional = self._positional_names(function)
         self._inputs: dict[str, tuple[str, Source]] = {}  # By their paths among the arguments.
+        self._outputs: dict[str, Ref] = {}
+        self._output_layouts: list[tuple[Layout, torch.device]] = []
         self.called_modules = {""}
 
         snapshot = Snapshot(owner, args, kwargs)
@@ -211,7 +215,6 @@ class Captured:
 
     def _declare_outputs(self) -> None:
         names = Names()
-        self._outputs, self._output_layouts = {}, []
 
         def declare(path: str, tensor: Tensor) -> Tensor:
             value = self._recorder.read(tensor)

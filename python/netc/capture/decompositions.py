@@ -87,6 +87,11 @@ DECOMPOSITIONS: dict[str, Decomposition] = {
     "sign": lambda x: torch.where(x > 0, 1, torch.where(x < 0, -1, 0)).to(x.dtype),
     "sgn": lambda x: NotImplemented if x.is_complex() else x.sign(),
     "div": lambda a, b, rounding_mode=None: (a / b).trunc() if rounding_mode == "trunc" else NotImplemented,
+    "fmax": lambda a, b: torch.where((a > b) | (b != b), a, b),
+    "fmin": lambda a, b: torch.where((a < b) | (b != b), a, b),
+    "isin.Tensor_Tensor": lambda x, among, assume_unique=False, invert=False: (
+        (x.unsqueeze(-1) == among.flatten()).any(-1) != invert
+    ),
     "log2": lambda x: x.log() / math.log(2),
     "log10": lambda x: x.log() / math.log(10),
     "exp2": lambda x: 2.0**x,
@@ -195,7 +200,7 @@ def vector_norm(x: Tensor, order: float = 2, dim: Any = None, keepdim: bool = Fa
 
 @decomposition("cumprod")
 def cumprod(x: Tensor, dim: int, dtype: Any = None) -> Any:
-    products = []
+    products: list[Tensor] = []
     for part in x.to(dtype or (x.dtype if x.is_floating_point() else torch.int64)).unbind(dim):
         products.append(products[-1] * part if products else part)
     return torch.stack(products, dim)
@@ -267,12 +272,14 @@ def rrelu(x: Tensor, low: float = 1 / 8, high: float = 1 / 3, training: bool = F
 
 @decomposition("kthvalue")
 def kthvalue(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
+    if not x.ndim:
+        return x, torch.zeros_like(x, dtype=torch.int64)
     return tuple(part.narrow(dim, k - 1, 1) if keepdim else part.select(dim, k - 1) for part in x.topk(k, dim, False))
 
 
 @decomposition("median")
 def median(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
-    return median(x.flatten(), 0)[0] if dim is None else kthvalue(x, (x.shape[dim] + 1) // 2, dim, keepdim)
+    return median(x.flatten(), 0)[0] if dim is None else kthvalue(x, ((x.shape or [1])[dim] + 1) // 2, dim, keepdim)
 
 
 @decomposition("multinomial")
@@ -436,9 +443,10 @@ def masked_select(x: Tensor, mask: Tensor) -> Tensor:
 
 @decomposition("masked_scatter")
 def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    x, mask = torch.broadcast_tensors(x, mask)
     if not source.numel():
         return x
-    positions = (mask.expand_as(x).reshape(-1).cumsum(0) - 1).clamp(0, source.numel() - 1)
+    positions = (mask.reshape(-1).cumsum(0) - 1).clamp(0, source.numel() - 1)
     return torch.where(mask, source.reshape(-1).index_select(0, positions).reshape(x.shape), x)
 
 

@@ -16,6 +16,7 @@ class Node:
     operands: Sequence[Ref | None] = ()
     module: str = ""
     optional: bool = False  # It is left out unless something reads it.
+    label: str = ""  # Names its row in place of the op.
     place: str = ""  # In the user's code, for an unknown op.
 
 
@@ -73,7 +74,7 @@ class Graph:
             if module and modules.get(module) and own_rows[module] == 1 and op not in incidental:
                 row.entry["name"] = module
             else:
-                stem = joined(module, op)
+                stem = joined(module, row.label or op)
                 row.entry["name"] = next(name for n in numbers[stem] if (name := f"{stem}_{n}") not in modules)
 
     def to_json(self, name: str, outputs: Mapping[str, Ref]) -> bytes:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import functools
 import operator
 import sys
 import types
@@ -18,7 +17,6 @@ from .graph import joined
 ATOMS = frozenset({int, float, bool, str, bytes, type(None)})
 
 
-@functools.lru_cache(maxsize=1024)
 def _has_state(kind: type) -> bool:
     """Whether its attributes are the model's business. Those of a logger or a thread are not."""
     if issubclass(kind, type | types.ModuleType) or not kind.__dictoffset__:

@@ -11,7 +11,7 @@ import dataclasses
 import itertools
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -111,7 +111,7 @@ class Traced(Tensor):  # type: ignore[misc, unused-ignore]
     def __deepcopy__(self, memo: Any) -> Any:
         return self.clone()
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override, unused-ignore]
         return f"tensor(..., size={tuple(self.shape)}, dtype={self.dtype})"
 
 
@@ -123,7 +123,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
         return False  # Or the first op would import it, which takes seconds.
 
     def __init__(self, names: Mapping[int, str], finds_parameters: bool) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
         self.graph = Graph()
         self.shapes = shapes.Shapes()
         self.evaluator = Evaluator()
@@ -326,7 +326,11 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
         optional = op.moves or not any(dtype.is_floating_point for dtype in dtypes)
         first = len(self.graph.nodes)
         assert op.rule
-        made = op.rule(Site(self.graph, self.modules[-1], inferred.layouts, optional), *step.args, **step.kwargs)
+        site = Site(self.graph, self.modules[-1], inferred.layouts, optional)
+        if all([0 in layout.shape for layout in inferred.layouts]):  # An expert may get no tokens.
+            made: Any = [site.if_used(site.op("zeros", **layout.described())) for layout in inferred.layouts]
+        else:
+            made = op.rule(site, *step.args, **step.kwargs)
         if made is NotImplemented:
             return made
         refs = [part.ref if isinstance(part, Value) else part for part in (made if type(made) is list else [made])]
@@ -431,7 +435,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
         site = Site(self.graph, self.modules[-1], layouts, optional=False)
         if op.name in STATED:
             cost = STATED[op.name].of_call(op.name, *shapes.on_meta((step.args, step.kwargs)))
-            costs = itertools.chain([cost], itertools.repeat({"macs": 0, "flops": 0}))
+            costs: Iterator[dict[str, Any]] = itertools.chain([cost], itertools.repeat({"macs": 0, "flops": 0}))
             refs = [site.op("custom", *values, shape=layout.held_shape, **next(costs)) for layout in layouts]
             for ref, layout in zip(refs, layouts, strict=True):
                 ref.node.entry["results"] = [layout.described()]
@@ -439,6 +443,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
             node = site.op("unknown", *values, op_type=op.name).node
             node.entry["results"], node.place = [layout.described() for layout in layouts], users_line()
             refs = [Ref(node, position) for position in range(len(layouts))]
+        for ref in refs:
+            ref.node.label = op.name.partition("::")[2]
         tensors = iter(self._results(step, values, layouts, refs))
         result, written = replaced(inferred.results, Layout, lambda _: next(tensors))
         for target, new in zip(targets, instances(written, Tensor), strict=True):
@@ -501,6 +507,9 @@ def _as_strided(recorder: Recorder, func: Any, x: Tensor, size: Any, strides: An
     ):
         raise NoRule
     layout = Layout(tuple(size), tuple(strides), int(x.storage_offset()) if offset is None else offset, x.dtype)
+    last = layout.offset + sum((length - 1) * step for length, step in zip(size, strides, strict=True))
+    if 0 not in size and not base.offset <= layout.offset <= last < base.offset + torch.Size(base.shape).numel():
+        raise NoRule
 
     def view(whole: Tensor) -> Tensor:
         positions = torch.full((), layout.offset - base.offset, device=whole.device)

@@ -58,7 +58,9 @@ def on_meta(item: Any) -> Any:
 
 def infer(function: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Inferred:
     args, changed = on_meta((args, kwargs))
-    if "device" in changed or not instances(args, torch.Tensor) and name.startswith("aten::"):
+    schema = getattr(function, "_schema", None)
+    is_factory = schema and any(argument.name == "device" and argument.kwarg_only for argument in schema.arguments)
+    if is_factory or "device" in changed:
         changed["device"] = META
     changed.pop("pin_memory", None)
     if changed.get("generator"):
@@ -67,7 +69,9 @@ def infer(function: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, An
     results = shortcut(function, *args, **changed) if shortcut else function(*args, **changed)
     tensors = instances(results, torch.Tensor)
     first = args[0] if args else None
-    aliases = bool(tensors) and isinstance(first, torch.Tensor) and torch._C._is_alias_of(tensors[0], first)
+    aliases = (
+        bool(tensors) and isinstance(first, torch.Tensor) and tensors[0].untyped_storage() is first.untyped_storage()
+    )
     return inferred_from(results, aliases)
 
 
