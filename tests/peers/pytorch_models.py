@@ -35,17 +35,17 @@ OVERLOOKED = {
     aten._grouped_mm: lambda a, b, *_, **__: 2 * a.numel() * b[-1],
 }
 
-TEXT = """albert bert bloom cohere convbert deberta deberta-v2 distilbert electra falcon gemma gemma2 gemma3_text gpt2
+TEXT = """albert bert bloom cohere distilbert electra falcon gemma gemma2 gemma3_text gpt2
     gpt_bigcode gpt_neo gpt_neox gptj granite llama mistral mobilebert modernbert mpnet mpt olmo2 opt phi phi3 qwen2
-    qwen3 roberta roformer stablelm starcoder2 xlm-roberta xlnet mamba"""
+    qwen3 roberta stablelm starcoder2 t5 xlm-roberta mamba"""
 EXPERTS = "mixtral qwen3_moe gpt_oss deepseek_v3 llama4_text"
-TEXT_TO_TEXT = "bart t5 pegasus marian"
 IMAGES = "vit deit beit swin convnext dinov2 segformer"
 REAL = {
     "torchvision": """resnet18 resnext50_32x4d mobilenet_v2 mobilenet_v3_small shufflenet_v2_x0_5 squeezenet1_1
         efficientnet_b0 googlenet regnet_y_400mf mnasnet0_5""",
     "timm": "test_vit convnext_atto levit_128s mobilevit_xxs poolformer_s12 edgenext_xx_small",
-    "transformers": "bert gpt2 llama t5 mixtral swin bart longformer",
+    # From bart on, they read values, so FlopCounterMode cannot count them on the meta device.
+    "transformers": "bert gpt2 llama t5 mixtral swin bart pegasus longformer convbert deberta-v2 roformer xlnet",
 }
 SMALL = {
     "bert": dict(hidden_size=64, num_hidden_layers=2, num_attention_heads=4, intermediate_size=96),
@@ -55,6 +55,9 @@ SMALL = {
 }
 SMALL["bart"] = dict(d_model=64, encoder_layers=2, decoder_layers=2, encoder_ffn_dim=96, decoder_ffn_dim=96)
 SMALL["longformer"] = SMALL["bert"] | dict(attention_window=8)
+SMALL["xlnet"] = dict(d_model=64, n_layer=2, n_head=4, d_inner=96)
+SMALL["convbert"] = SMALL["deberta-v2"] = SMALL["roformer"] = SMALL["bert"]
+SMALL["pegasus"] = SMALL["bart"]
 SMALL["llama"] = SMALL["mixtral"] = SMALL["bert"] | dict(num_key_value_heads=2)
 
 
@@ -89,9 +92,7 @@ def from_transformers(name, **changes):
     if name in IMAGES.split():
         side = getattr(config, "image_size", 224)
         return model, {"pixel_values": torch.randn(1, 3, side, side)}
-    # These look for padding among their ids.
-    device = "cpu" if name in ("convbert", "deberta", "deberta-v2", "roformer") else None
-    inputs = {"input_ids": torch.randint(5, 100, (1, 32), device=device)}
+    inputs = {"input_ids": torch.randint(5, 100, (1, 32))}
     return model, inputs | ({"decoder_input_ids": torch.randint(5, 100, (1, 8))} if config.is_encoder_decoder else {})
 
 
@@ -113,7 +114,7 @@ BUILDERS = {"torchvision": from_torchvision, "timm": from_timm, "transformers": 
 NAMES = {
     "torchvision": torchvision_classifiers,
     "timm": timm_families,
-    "transformers": f"{TEXT} {EXPERTS} {TEXT_TO_TEXT} {IMAGES}".split,
+    "transformers": f"{TEXT} {EXPERTS} {IMAGES}".split,
 }
 
 
@@ -186,10 +187,11 @@ def measure_llama():
     sizes = dict(hidden_size=8192, intermediate_size=28672, num_hidden_layers=80, vocab_size=128256)
     with torch.device("meta"):
         model, _ = from_transformers("llama", num_attention_heads=64, num_key_value_heads=8, **sizes)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     report, seconds = timed(partial(netc.cost, model, torch.zeros(1, 8192, dtype=torch.long, device="meta")))
     assert report.params == 70_553_706_496, f"{report.params:,} parameters"
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return f"{seconds:.1f} s, and the whole process took {peak // 1024} MiB"
+    return f"{seconds:.1f} s, and the process grew from {before // 1024} to {peak // 1024} MiB"
 
 
 def checks_of(group, ratios):

@@ -175,7 +175,8 @@ class Ops(unittest.TestCase):
     def test_every_translation_computes_what_pytorch_does(self):
         torch.manual_seed(0)
         module, inputs = Everything(), (torch.randn(2, 4, 6), torch.tensor([[3, 0, 1], [2, 2, 0]]))
-        got = netc.trace(module, *inputs).run(*inputs)
+        model = netc.trace(module, *inputs)
+        got = model.run(*inputs)
         for name, expected in module(*inputs).items():
             with self.subTest(name):
                 torch.testing.assert_close(got[name], expected, rtol=1e-4, atol=1e-5)

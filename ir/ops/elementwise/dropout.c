@@ -10,6 +10,9 @@ typedef struct {
 } RandomBitsAttrs;
 
 static bool random_bits_infer(Builder *b, Node *node) {
+  if (node_input_shape(node, 0).rank > 0) {
+    return ir_fail(b, "random_bits needs one number as its seed");
+  }
   return ir_add_result(b, node, DTYPE_U32, ((const RandomBitsAttrs *)node->attrs)->shape);
 }
 
