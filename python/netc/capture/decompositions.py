@@ -472,3 +472,10 @@ def unpack(x: Tensor, batch_sizes: Tensor, batch_first: bool, value: float, tota
     padded = padded.index_copy(0, _packed_rows(sizes, x.device), x).unflatten(0, (-1, sizes[0]))
     lengths = torch.tensor([sum(size > row for size in sizes) for row in range(sizes[0])], device="cpu")
     return padded.transpose(0, 1) if batch_first else padded, lengths
+
+
+@decomposition("lstm.input")
+def projected_lstm(x: Tensor, firsts: Sequence[Tensor], *args: Any) -> tuple[Tensor, ...]:
+    """PyTorch's own decomposition, which in version 2.10 leaves an extra axis in the last states."""
+    y, *lasts = aten.lstm.input.decompose(x, firsts, *args)
+    return y, *(last.squeeze(1) if last.dim() > 3 else last for last in lasts)
