@@ -1,11 +1,9 @@
 // A figure under `--symbolic`, evaluated at random settings, must equal `--cost` at those settings.
-// The formulas are read back from their text, as a user's script would.
+// Python evaluates the formulas, as a user's script would: their powers outgrow any fixed width.
 #include "frontend/model.h"
 #include "tests/harness.h"
 
-#include <ctype.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { SETTINGS_TRIED = 20, MOST_SYMBOLS = 3 };
 
@@ -14,110 +12,24 @@ typedef struct {
   int least, most, step;
 } Symbol;
 
-// Python's integer expressions.
-typedef struct {
-  const char *at;
-  const Symbol *symbols;
-  const int *values;
-} Formula;
-
-static bool take(Formula *f, const char *token) {
-  f->at += strspn(f->at, " ");
-  bool found = string_starts_with(f->at, token);
-  f->at += found ? strlen(token) : 0;
-  return found;
-}
-
-static Wide read_sum(Formula *f);
-
-static Wide read_extreme(Formula *f, int sign) {
-  Wide best = read_sum(f);
-  while (take(f, ",")) {
-    Wide other = read_sum(f);
-    best = sign * other > sign * best ? other : best;
-  }
-  assert_true(take(f, ")"));
-  return best;
-}
-
-static Wide read_atom(Formula *f) {
-  if (take(f, "(") || take(f, "max(")) {
-    return read_extreme(f, 1);
-  }
-  if (take(f, "min(")) {
-    return read_extreme(f, -1);
-  }
-  for (int i = 0; i < MOST_SYMBOLS && f->symbols[i].name; i++) {
-    if (take(f, f->symbols[i].name)) {
-      return f->values[i];
-    }
-  }
-  assert_true(isdigit(*f->at));
-  Wide number = 0;
-  while (isdigit(*f->at)) {
-    number = 10 * number + (*f->at++ - '0');
-  }
-  return number;
-}
-
-static Wide read_power(Formula *f) {
-  if (take(f, "-")) {
-    return -read_power(f);
-  }
-  Wide base = read_atom(f);
-  Wide power = 1;
-  for (Wide exponent = take(f, "**") ? read_power(f) : 1; exponent > 0; exponent--) {
-    power *= base;
-  }
-  return power;
-}
-
-static Wide read_product(Formula *f) {
-  Wide value = read_power(f);
-  while (true) {
-    if (take(f, "*")) {
-      value *= read_power(f);
-    } else if (take(f, "//")) {
-      value = wide_div(value, read_power(f));
-    } else if (take(f, "%")) {
-      value = wide_mod(value, read_power(f));
-    } else {
-      return value;
-    }
-  }
-}
-
-static Wide read_sum(Formula *f) {
-  Wide value = read_product(f);
-  while (true) {
-    if (take(f, "+")) {
-      value += read_product(f);
-    } else if (take(f, "-")) {
-      value -= read_product(f);
-    } else {
-      return value;
-    }
-  }
-}
+static const char CHECK[] =
+    "def check(key, formula, actual):\n"
+    "  value = eval(formula, {}, settings)\n"
+    "  assert type(value) is int and value == actual, (settings, key, actual, value, formula)\n";
 
 // Every integer of `actual` must be the value of the formula in the same place.
-static void compare(Formula f, const Tree *formulas, const Tree *actual, const char *flags) {
+static void add_checks(Text *script, const Tree *formulas, const Tree *actual) {
   assert_non_null(formulas);
   if (actual->kind == TREE_INTEGER) {
-    const char *text = f.at = tree_text(test_arena(), formulas);
-    Wide value = read_sum(&f);
-    if (*f.at || value != actual->integer) {
-      fail_msg("with %s, %s is %s, but its formula gives %s: %s", flags,
-               actual->key ? actual->key : "a size", tree_text(test_arena(), actual),
-               wide_text(test_arena(), value), text);
-    }
+    text_printf(script, "check('%s', '%s', %s)\n", actual->key ? actual->key : "a size",
+                tree_text(test_arena(), formulas), tree_text(test_arena(), actual));
   }
   if (!tree_is_branch(actual)) {
     return;
   }
   const Tree *next = tree_first(formulas);
   for (const Tree *child = tree_first(actual); child; child = child->next) {
-    compare(f, child->key ? tree_get(formulas, child->key) : next, child, flags);
+    add_checks(script, child->key ? tree_get(formulas, child->key) : next, child);
     next = next ? next->next : NULL;
   }
 }
@@ -151,22 +63,27 @@ static void check_formulas(const char *source, const char *model, const Symbol *
   for (const char *const *part = parts; *part; part++) {
     list_push(test_arena(), &kept, copy_of(formulas, report_at(report, *part)));
   }
+  Text script = text_new(test_arena());
+  text_add(&script, CHECK);
   uint64_t state = 1;
   for (int round = 0; round < SETTINGS_TRIED; round++) {
-    int values[MOST_SYMBOLS] = {0};
     Text flags = text_new(test_arena());
+    text_add(&script, "settings = {");
     for (int i = 0; i < names.count; i++) {
       Symbol symbol = symbols[i];
       int choices = (symbol.most - symbol.least) / symbol.step + 1;
-      values[i] = symbol.least + symbol.step * random_below(&state, choices);
-      text_printf(&flags, "-D %s=%d ", symbol.name, values[i]);
+      int value = symbol.least + symbol.step * random_below(&state, choices);
+      text_printf(&flags, "-D %s=%d ", symbol.name, value);
+      text_printf(&script, "'%s': %d, ", symbol.name, value);
     }
+    text_add(&script, "}\n");
     report = run_netc_ok(source, "--format csv %s%s", flags.bytes, model).report;
     for (int i = 0; i < kept.count; i++) {
-      compare((Formula){.symbols = symbols, .values = values}, kept.items[i],
-              report_at(report, parts[i]), flags.bytes);
+      add_checks(&script, kept.items[i], report_at(report, parts[i]));
     }
   }
+  const char *path = test_write("formulas.py", script.bytes);
+  assert_int_equal(system(string_format(test_arena(), "python3 -S '%s'", path)), 0);
 }
 
 static void zoo_formulas_hold(void **state) {
