@@ -23,6 +23,17 @@ def through_views(x):
     return y, row, flat
 
 
+def through_strides(x):
+    like, permuted, viewed = torch.ones_like(x.mT), x.clone(), torch.empty_strided((2, 3), (1, 2)).zero_()
+    like.contiguous().add_(1)  # A copy.
+    like.mT.contiguous().mul_(3)  # Itself.
+    torch.einsum("bij->jbi", permuted)[0] = 5
+    viewed.T.view(-1)[1] = 2
+    drawn = torch.rand_like(x.mT)
+    drawn.mT.view(-1).zero_()
+    return like, permuted, viewed, drawn
+
+
 def assigned(x, index, value):
     y = x.clone()
     y[index] = value
@@ -91,6 +102,7 @@ FUNCTIONS = {
         x.masked_scatter(x > 0, x.flip(0)),
     ),
     "views": lambda x, i: through_views(x),
+    "views that strides decide": lambda x, i: through_strides(x),
     "shapes in place": lambda x, i: reshaped_in_place(x),
     "constants": lambda x, i: (torch.arange(1, 9, 3), torch.linspace(0, 1, 5), torch.eye(3), x.new_tensor([1, 2])),
     "products": lambda x, i: (

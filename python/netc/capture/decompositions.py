@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from .values import unrecorded
+from .values import Layout, unrecorded
 
 aten = torch.ops.aten
 Decomposition = Callable[..., Any]
@@ -26,6 +26,16 @@ def _filled(size: Sequence[int], value: float, **options: Any) -> Tensor:
     return torch.full(
         size, value, dtype=options.get("dtype") or torch.get_default_dtype(), device=options.get("device")
     )
+
+
+def _filled_like(x: Tensor, value: float, memory_format: Any = None, **options: Any) -> Tensor:
+    """It has PyTorch's strides, which decide whether a later `reshape` or `contiguous` shares its memory."""
+    with unrecorded():
+        like = torch.empty_like(Layout.of(x).on_meta(), memory_format=memory_format or torch.preserve_format)
+    filled = _filled(x.shape, value, **_like(x, options))
+    if like.is_contiguous():
+        return filled
+    return torch.empty_strided(x.shape, like.stride(), **_like(x, options)).copy_(filled)
 
 
 def _whole(x: Tensor, rounded: Callable[[], Tensor]) -> Tensor:
@@ -49,20 +59,16 @@ def _repeated_positions(lengths: Tensor, **options: Any) -> Tensor:
 
 
 DECOMPOSITIONS: dict[str, Decomposition] = {
-    # A layout on the meta device may differ from that of a real kernel, so no view is refused.
-    "view.default": lambda x, size: x.reshape(size),
     "view.dtype": lambda x, dtype: aten.alias(x) if dtype == x.dtype else NotImplemented,
     "_unsafe_view": lambda x, size: x.reshape(size),
     "_reshape_alias": lambda x, size, strides: x.reshape(size),
     "copy": lambda x, source, non_blocking=False: source.to(x.device, x.dtype).expand(x.shape),
     "fill": lambda x, value: aten.copy(x, value) if isinstance(value, Tensor) else torch.full_like(x, value),
     "zero": torch.zeros_like,
-    "full_like": lambda x, value, **options: _filled(x.shape, value, **_like(x, options)),
+    "full_like": _filled_like,
     "new_full": lambda x, size, value, **options: _filled(size, value, **_like(x, options)),
     "scalar_tensor": lambda value, **options: _filled((), value, **options),
-    "empty_strided": lambda size, strides, **options: _filled(size, 0, **options),
-    "empty_permuted": lambda size, order, **options: _filled(size, 0, **options),
-    "new_empty_strided": lambda x, size, strides, **options: x.new_zeros(size, **_like(x, options)),
+    "new_empty_strided": lambda x, size, strides, **options: torch.empty_strided(size, strides, **_like(x, options)),
     "rand_like": lambda x, **options: torch.rand(x.shape, **_like(x, options)),
     "randn_like": lambda x, **options: torch.randn(x.shape, **_like(x, options)),
     "randint_like": lambda x, *bounds, **options: aten.randint(*bounds, x.shape, **_like(x, options)),

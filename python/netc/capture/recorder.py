@@ -484,6 +484,18 @@ def _detach(recorder: Recorder, func: Any, x: Tensor) -> Tensor:
     return recorder.traced(Slot(cut, parent, func, lambda whole, view: view, parent.root.version))
 
 
+def _view(recorder: Recorder, func: Any, x: Tensor, size: Any) -> Any:
+    """A layout here may differ from that of a real kernel, so no view is refused, and each shares its base."""
+    if isinstance(size, torch.dtype):
+        return NotImplemented
+    result = recorder.nested(func, Tensor.reshape, [x, size], {})
+    slot, parent = recorder.slot_of(result), recorder.slot_of(x)
+    if not slot.parent:
+        slot.parent, slot.version = parent, parent.root.version
+        slot.view, slot.put_back = lambda whole: whole.reshape(size), lambda whole, view: view.reshape(whole.shape)
+    return result
+
+
 def _lift(recorder: Recorder, func: Any, x: Tensor) -> Tensor:
     """`torch.tensor` has just made it."""
     return x if isinstance(x, Traced) or x.is_meta else recorder.constant(x.clone(), x.device)
@@ -550,6 +562,7 @@ def _cond(recorder: Recorder, func: Any, condition: Any, if_true: Any, if_false:
 
 SPECIAL: dict[str, Callable[..., Any]] = {
     "aten::detach": _detach,
+    "aten::view": _view,
     "aten::lift_fresh": _lift,
     "aten::lift_fresh_copy": _lift,
     "aten::_local_scalar_dense": _read_values,

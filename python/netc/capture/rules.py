@@ -193,6 +193,10 @@ def full(s: Site, size: Any, value: Any, **options: Any) -> Any:
     return s.op("full", value=abs(value) if isinstance(value, complex) else value, **s.out.described())
 
 
+RULES["empty_strided"] = RULES["empty_permuted"] = lambda s, size, layout, /, **options: full(s, size, 0)
+MOVES |= {"empty_strided", "empty_permuted"}
+
+
 @rule("arange", moves=True)
 def arange(s: Site, *bounds: float, **options: Any) -> Operand:
     steps = _scaled(s, s.op("arange", n=s.out.shape[0]), bounds[2] if len(bounds) > 2 else 1)
@@ -498,8 +502,12 @@ def add_product(s: Site, c: Value, a: Value, b: Value, beta: float = 1, alpha: f
 
 
 @rule("einsum")
-def einsum(s: Site, equation: str, operands: Sequence[Value], path: Any = None) -> Ref:
-    return s.op("einsum", *operands, equation=equation.replace(" ", ""))
+def einsum(s: Site, equation: str, operands: Sequence[Value], path: Any = None) -> Any:
+    equation = equation.replace(" ", "")
+    given, _, kept = equation.partition("->")
+    if set(given) == set(kept):  # One operand and no sum, of which PyTorch gives a view.
+        return NotImplemented
+    return s.op("einsum", *operands, equation=equation)
 
 
 @rule("_grouped_mm")
