@@ -114,6 +114,22 @@ class Code(unittest.TestCase):
         with self.assertRaisesRegex(netc.UsageError, "times=2"):
             model.run(Pair(y, x), extras={"y": [y]}, times=3)
 
+    def test_a_run_refuses_other_values_of_what_is_no_tensor(self):
+        def scaled(x, axes, factor=1):
+            return x.sum(axes) * factor
+
+        x = torch.ones(2, 2)
+        model = netc.trace(scaled, x, (0,), factor=3)
+        self.assertEqual(model.run(x, (0,), 3).tolist(), [6, 6])
+        for arguments, phrase in ((((1,), 3), "axes.0=0"), (((0, 1), 3), "'axes.1'"), (((0,),), "factor=3")):
+            self.assertRaisesRegex(netc.UsageError, phrase, model.run, x, *arguments)
+
+        array = x.numpy().copy()
+        model = netc.trace(lambda x, array: x * torch.tensor(array), x, array)
+        torch.testing.assert_close(model.run(x, array), x)
+        array += 1
+        self.assertRaisesRegex(netc.UsageError, "array=", model.run, x, array)
+
     def test_control_flow_reads_real_values_and_guards_them(self):
         def forward(self, x):
             for _ in range(int(self.count.numpy())):

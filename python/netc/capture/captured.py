@@ -20,7 +20,7 @@ from torch.overrides import TorchFunctionMode
 
 from .._library import Error, Handle, UsageError, library
 from .graph import Names, Node, Ref
-from .nesting import ATOMS, Snapshot, map_tensors, named_tensors
+from .nesting import Snapshot, map_tensors, named_tensors, plain_values
 from .recorder import Call, Recorder, Traced, users_line
 from .values import Evaluator, Layout, Source, unrecorded
 
@@ -149,7 +149,9 @@ def _same(a: Any, b: Any) -> bool:
         return len(a) == len(b) and all(map(_same, a, b))
     if isinstance(a, Tensor):
         return a.shape == b.shape and bool(((a.cpu() == b.cpu()) | (a != a).cpu() & (b != b).cpu()).all())
-    return bool(a == b)
+    if hasattr(a, "tobytes") or hasattr(b, "tobytes"):  # From NumPy.
+        return type(a) is type(b) and (a.shape, a.dtype, a.tobytes()) == (b.shape, b.dtype, b.tobytes())
+    return bool(a == b or a != a and b != b)
 
 
 class Captured:
@@ -161,7 +163,9 @@ class Captured:
         owner = function if isinstance(function, Module) else getattr(function, "__self__", None)
         modules = dict(owner.named_modules()) if isinstance(owner, Module) else {}
         self._name = type(owner).__name__ if modules else getattr(function, "__name__", "model").strip("<>")
-        self._positional = self._positional_names(function)
+        parameters = self._parameters(function)
+        self._positional = [part.name for part in parameters if part.kind < part.VAR_POSITIONAL]
+        self._defaults = {part.name: part.default for part in parameters if part.default is not part.empty}
         self._inputs: dict[str, tuple[str, Source]] = {}  # By their paths among the arguments.
         self._outputs: dict[str, Ref] = {}
         self._output_layouts: list[tuple[Layout, torch.device]] = []
@@ -171,6 +175,7 @@ class Captured:
         recorder = self._recorder = Recorder(snapshot.names, finds_parameters=not modules)
         self.calls: list[Call] = recorder.calls
         self._arguments = self._named(args, kwargs)
+        self._plain_values = plain_values(self._defaults | self._arguments)
         traced = self._declare_inputs()
         if isinstance(owner, Module):
             _declare_weights(recorder, owner)
@@ -194,12 +199,12 @@ class Captured:
         self._fetch = Fetch(self._copy_values)
 
     @staticmethod
-    def _positional_names(function: Callable[..., Any]) -> list[str]:
+    def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
         try:
-            parameters = inspect.signature(function.forward if isinstance(function, Module) else function).parameters
+            signature = inspect.signature(function.forward if isinstance(function, Module) else function)
         except (TypeError, ValueError):
             return []
-        return [name for name, parameter in parameters.items() if parameter.kind < inspect.Parameter.VAR_POSITIONAL]
+        return list(signature.parameters.values())
 
     def _named(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         names = self._positional + [f"input_{position}" for position in range(len(self._positional), len(args))]
@@ -272,14 +277,12 @@ class Captured:
     def inputs(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Tensor]:
         """The graph's inputs, by name and in order, from arguments like those that were recorded."""
         arguments = self._named(args, kwargs)
-        for name, recorded in self._arguments.items():
-            if type(recorded) in ATOMS and name in arguments and not _same(recorded, arguments[name]):
-                raise UsageError(f"the model was recorded with {name}={recorded!r}: trace it again")
         for name in arguments.keys() - self._arguments.keys():
             raise UsageError(f"the model was recorded without the argument '{name}'")
         given = dict(named_tensors(arguments))
         if given.keys() != self._inputs.keys():
             raise UsageError(f"the model takes the tensors {list(self._inputs)}, not {list(given)}")
+        self._check_plain_values(plain_values(self._defaults | arguments))
         tensors: dict[Source, Tensor] = {}
         for path, (_, source) in self._inputs.items():
             tensor, recorded = given[path], source.tensor
@@ -297,6 +300,14 @@ class Captured:
             source.name: (torch.view_as_real(tensor) if tensor.is_complex() else tensor).detach().cpu().contiguous()
             for source, tensor in tensors.items()
         }
+
+    def _check_plain_values(self, given: Mapping[str, Any]) -> None:
+        """The graph holds them as constants."""
+        for path, recorded in self._plain_values.items():
+            if path not in given or not _same(recorded, given[path]):
+                raise UsageError(f"the model was recorded with {path}={recorded!r}: pass that, or trace it again")
+        for path in given.keys() - self._plain_values.keys():
+            raise UsageError(f"the model was recorded without the argument '{path}'")
 
     def _check_readings(self, tensors: Mapping[Source, Tensor]) -> None:
         evaluator = Evaluator(tensors)

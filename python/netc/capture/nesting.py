@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import enum
 import operator
 import sys
 import types
@@ -15,6 +16,7 @@ import torch
 from .graph import joined
 
 ATOMS = frozenset({int, float, bool, str, bytes, type(None)})
+PLAIN = (int, float, complex, str, bytes, slice, range, enum.Enum, torch.dtype)
 
 
 def _has_state(kind: type) -> bool:
@@ -59,6 +61,26 @@ def named_tensors(item: Any) -> list[tuple[str, torch.Tensor]]:
         return tensor
 
     map_tensors(item, note)
+    return found
+
+
+def plain_values(item: Any, path: str = "", around: tuple[int, ...] = ()) -> dict[str, Any]:
+    """Copies of the numbers, strings, types and arrays beside its tensors, by their paths."""
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(item, numpy.ndarray | numpy.generic):
+        return {path: item.copy()}
+    if item is None or isinstance(item, PLAIN):
+        return {path: item}
+    if isinstance(item, torch.Tensor | torch.nn.Module) or id(item) in around:
+        return {}
+    parts: Iterable[tuple[Any, Any]]
+    if isinstance(item, tuple | list | deque | dict):
+        parts = item.items() if isinstance(item, dict) else enumerate(item)
+    else:
+        parts = vars(item).items() if _has_state(type(item)) else ()
+    found = {}
+    for key, part in parts:
+        found |= plain_values(part, joined(path, str(key)), (*around, id(item)))
     return found
 
 
