@@ -72,6 +72,7 @@ FUNCTIONS = {
     ],
     "rounding": lambda x, i: [getattr(torch, name)(x * 3) for name in "ceil trunc floor round frac sign".split()],
     "arithmetic": lambda x, i: (1 - x, 2 / x, 2**x, x**3, x // 0.3, x % 0.3, x.add(x, alpha=2), x.atan2(x.flip(0))),
+    "lengths": lambda x, i: x.hypot(x[0]),
     "blends": lambda x, i: (x.lerp(x * x, 0.3), x.addcmul(x, x, value=2), x.nan_to_num(), x.isfinite()),
     "integers": lambda x, i: (
         i / 2,
@@ -149,6 +150,12 @@ FUNCTIONS = {
         *(x[0].scatter_reduce(1, i, x[1], how, include_self=False) for how in ("mean", "amax", "prod")),
         *(F.embedding_bag(i.flatten(), x[0], torch.tensor([0, 2, 2]), mode=how) for how in ("sum", "mean", "max")),
     ],
+    "padded bags": lambda x, i: [F.embedding_bag(i, x[0], mode=how, padding_idx=2) for how in ("sum", "mean", "max")],
+    "distributions": lambda x, i: (
+        torch.distributions.Normal(x, x.exp()).log_prob(x.flip(0)),
+        torch.distributions.Categorical(logits=x[:, :3]).log_prob(i),
+    ),
+    "lists of tensors": lambda x, i: [torch.tensor([part.max(), part.min()]) for part in (x, i, x > 0)],
     "nothing": lambda x, i: torch.cat([(x[x[..., 0] > 9] @ x[0].T).softmax(0), x[0, :, :4]]),
     "members": lambda x, i: (torch.isin(i, i[1]), x.fmax(x.log())),
     "complex": lambda x, i: rotated(x),
@@ -195,10 +202,11 @@ class Ops(unittest.TestCase):
 
     def test_random_numbers_have_their_distributions(self):
         def draw(x):
-            return torch.rand_like(x), torch.randn_like(x), x.clone().bernoulli_(0.25), torch.randint(2, 5, x.shape)
+            plain = torch.rand_like(x), torch.randn_like(x), x.clone().bernoulli_(0.25), torch.randint(2, 5, x.shape)
+            return *plain, torch.normal(x + 2, 0.5), torch.normal(1.0, x + 0.5), torch.normal(3, 0.5, x.shape)
 
         x = torch.zeros(20000)
-        moments = [(0.5, 1 / 12), (0, 1), (0.25, 0.1875), (3, 2 / 3)]
+        moments = [(0.5, 1 / 12), (0, 1), (0.25, 0.1875), (3, 2 / 3), (2, 0.25), (1, 0.25), (3, 0.25)]
         for drawn, (mean, variance) in zip(netc.trace(draw, x).run(x), moments, strict=True):
             self.assertAlmostEqual(drawn.float().mean().item(), mean, delta=0.03)
             self.assertAlmostEqual(drawn.float().var().item(), variance, delta=0.04)

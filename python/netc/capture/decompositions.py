@@ -84,6 +84,8 @@ DECOMPOSITIONS: dict[str, Decomposition] = {
     "logical_xor": lambda a, b: a.bool() ^ b.bool(),
     "any": _truths(torch.amax, False),
     "all": _truths(torch.amin, True),
+    "_is_all_true": torch.all,
+    "_is_any_true": torch.any,
     "equal": lambda a, b: a.shape == b.shape and bool((a == b).all()),
     "allclose": lambda *args: bool(torch.isclose(*args).all()),
     "isnan": lambda x: x != x,
@@ -98,6 +100,7 @@ DECOMPOSITIONS: dict[str, Decomposition] = {
     "isin.Tensor_Tensor": lambda x, among, assume_unique=False, invert=False: (
         (x.unsqueeze(-1) == among.flatten()).any(-1) != invert
     ),
+    "hypot": lambda a, b: (a * a + b * b).sqrt(),
     "log2": lambda x: x.log() / math.log(2),
     "log10": lambda x: x.log() / math.log(10),
     "exp2": lambda x: 2.0**x,
@@ -269,6 +272,15 @@ def cdist(a: Tensor, b: Tensor, order: float = 2, mode: int | None = None) -> Te
     return vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), order, -1)
 
 
+@decomposition("normal")
+def normal(mean: Any, std: Any = 1, size: Sequence[int] | None = None, **options: Any) -> Tensor:
+    """No gradient reaches the mean or the deviation."""
+    given = [part for part in (mean, std) if isinstance(part, Tensor)]
+    if size is None:
+        size, options = torch.broadcast_shapes(*(part.shape for part in given)), _like(given[0], options)
+    return (torch.randn(size, dtype=options.get("dtype"), device=options.get("device")) * std + mean).detach()
+
+
 @decomposition("rrelu")
 def rrelu(x: Tensor, low: float = 1 / 8, high: float = 1 / 3, training: bool = False, generator: Any = None) -> Tensor:
     if training:
@@ -381,15 +393,15 @@ def embedding_bag(
     has_last_end: bool = False,
     padding: int | None = None,
 ) -> Any:
-    if padding is not None:
-        return NotImplemented
     rows = torch.embedding(table, ids) if weights is None else torch.embedding(table, ids) * weights.unsqueeze(1)
     count = len(starts) - has_last_end
     begun = ids.new_zeros(len(ids) + 1).index_add(0, starts[1:count], ids.new_ones(count - 1))
     bags = begun.cumsum(0)[:-1]
-    empty = table.new_zeros(count, table.shape[1])
+    if padding is not None:  # It goes to one more bag, which is dropped.
+        bags = bags.masked_fill(ids == padding % len(table), count)
+    empty = table.new_zeros(count + (padding is not None), table.shape[1])
     pooled = empty.scatter_reduce(0, _spread(bags, 0, rows), rows, ("sum", "mean", "amax")[mode], include_self=False)
-    return pooled, bags, bags, bags  # The others serve only PyTorch's own backward pass.
+    return pooled[:count], bags, bags, bags  # The others serve only PyTorch's own backward pass.
 
 
 def _is_mask(index: Tensor | None) -> bool:

@@ -109,6 +109,16 @@ class Traced(Tensor):  # type: ignore[misc, unused-ignore]
     def numpy(self, *, force: bool = False) -> Any:
         return self.recorder.with_values(Tensor.numpy, self, force=True)
 
+    # `torch.tensor` calls these on the tensors in a list, and dispatches no op meanwhile.
+    def __float__(self) -> Any:
+        return self.recorder.evaluate(Tensor.__float__, [self], {})
+
+    def __index__(self) -> Any:
+        return self.recorder.evaluate(Tensor.__index__, [self], {})
+
+    def __bool__(self) -> Any:
+        return self.recorder.evaluate(Tensor.__bool__, [self], {})
+
     def __format__(self, specification: str) -> str:
         return format(self.item(), specification) if specification and not self.ndim else repr(self)
 
