@@ -15,6 +15,7 @@ import netc
 
 torch = harness.require("torch")
 nn, F = torch.nn, torch.nn.functional
+checkpoint = harness.require("torch.utils.checkpoint").checkpoint
 
 
 class Block(nn.Module):
@@ -147,6 +148,19 @@ class Code(unittest.TestCase):
         with self.assertRaisesRegex(netc.Error, r"capture_test.py:\d+: .* 'layer.weight', which is on the meta"):
             netc.cost(module.to("meta"), torch.ones(2))
 
+    def test_code_sees_which_tensors_require_gradients(self):
+        def forward(self, x):
+            y, written = self.layer(x), x.clone()
+            written[0] = y[0]
+            with torch.no_grad():
+                unseen = self.layer(x)
+            tensors = x, y, y.T, y.detach(), y.argmax(), self.frozen(x), self.frozen(y), unseen, written
+            return torch.tensor([tensor.requires_grad for tensor in tensors])
+
+        module = Function(forward, layer=nn.Linear(2, 2), frozen=nn.Linear(2, 2).requires_grad_(False))
+        for x in (torch.ones(2, 2), torch.ones(2, 2, requires_grad=True)):
+            self.assertEqual(netc.trace(module, x).run(x).tolist(), module(x).tolist())
+
     def test_values_that_no_weight_decides_are_known_on_meta(self):
         def forward(self, x):
             return x[: (torch.arange(3, device=x.device) * torch.tensor([0, 1, 1], device=x.device)).sum()]
@@ -239,7 +253,19 @@ class WhatIsNotRecorded(unittest.TestCase):
             x.data = x.data.sign()
             return x
 
-        for change, phrase in ((Rounded.apply, "autograd.Function"), (assigned, "assignment to .data")):
+        def hooked(x):
+            x.retain_grad()
+            x.register_hook(torch.neg).remove()
+            return x
+
+        changes = {
+            "autograd.Function": Rounded.apply,
+            "assignment to .data": assigned,
+            "hook on a gradient": hooked,
+            "change of requires_grad": lambda x: x.detach().requires_grad_(),
+            "checkpoint": lambda x: checkpoint(torch.tanh, x, use_reentrant=False),
+        }
+        for phrase, change in changes.items():
             module = Function(lambda m, x, f=change: m.last(f(m.first(x))), first=nn.Linear(3, 3), last=nn.Linear(3, 3))
             model = netc.trace(module, torch.ones(2, 3))
             self.assertEqual(model.cost().macs, 2 * 2 * 3 * 3)

@@ -12,6 +12,7 @@ import itertools
 import os
 import sys
 import threading
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.hooks import RemovableHandle
 
 from .._library import PACKAGE, Error
 from . import shapes
@@ -100,6 +102,28 @@ class Traced(Tensor):  # type: ignore[misc, unused-ignore]
         args, kwargs = replaced((args, kwargs or {}), Traced, Traced.real_tensor)
         return func(*args, **kwargs)
 
+    # The pass runs below autograd, which would say that no result needs a gradient.
+    @property
+    def requires_grad(self) -> bool:
+        return self.recorder.is_in_users_code and self.slot.value.requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        if wanted != self.slot.value.requires_grad:
+            self.recorder.doubt_gradients("netc does not follow this change of requires_grad")
+            self.slot.value = dataclasses.replace(self.slot.value, requires_grad=wanted)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Traced:
+        self.requires_grad = requires_grad
+        return self
+
+    def retain_grad(self) -> None:
+        pass
+
+    def register_hook(self, hook: Any) -> RemovableHandle:
+        self.recorder.doubt_gradients("netc does not run this hook on a gradient")
+        return RemovableHandle(OrderedDict())
+
     def real_tensor(self) -> Tensor:
         return self.recorder.real_tensor(self)
 
@@ -169,6 +193,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
         ref = self.graph.add(Node({kind: name, **layout.described(), **entry}, optional=not is_free))
         learns = is_free and tensor.is_floating_point()
         value = Value(layout, tensor.device, ref, Source(name, tensor), varies=kind == "input", learns=learns)
+        value.requires_grad = tensor.requires_grad
         slot = Slot(value, is_parameter=kind == "parameter")
         self._slots[id(tensor)] = tensor, slot
         return slot
@@ -221,6 +246,10 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
         # A custom autograd function runs without gradients of either kind, yet has one of its own.
         return not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
 
+    @property
+    def is_in_users_code(self) -> bool:
+        return not self.finished and not self._running
+
     def doubt_gradients(self, reason: str) -> None:
         if reason not in self.gradient_doubts:
             self.gradient_doubts[reason] = users_line()
@@ -238,10 +267,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
             self._running.pop()
 
     def _hold(self, slot: Slot, value: Value) -> None:
-        cut = value.cut and not slot.is_parameter
-        slot.value = dataclasses.replace(
-            value, layout=slot.value.layout, device=slot.value.device, cut=cut, detached=None
-        )
+        old, cut = slot.value, value.cut and not slot.is_parameter
+        slot.value = dataclasses.replace(value, layout=old.layout, device=old.device, cut=cut, detached=None)
+        slot.value.requires_grad |= old.requires_grad
 
     def write(self, slot: Slot, value: Value) -> None:
         self._hold(slot, value)
@@ -377,12 +405,16 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
         cut = any_learns and not self._tracks_gradients()
         if any_learns and not cut and not torch.is_grad_enabled():
             self.doubt_gradients("netc differentiates this autograd.Function's forward ops, and not its own backward")
+        if any_learns and not cut and torch._C._autograd._top_saved_tensors_default_hooks(True):
+            self.doubt_gradients("netc keeps the activations that a checkpoint or a hook would recompute or move")
+        requires_grad = any([value.requires_grad for value in operands]) and self._tracks_gradients()
         tensors = []
         for position, (layout, ref) in enumerate(zip(layouts, refs, strict=True)):
-            learns = any_learns and (layout.dtype.is_floating_point or layout.dtype.is_complex)
-            tensors.append(
-                self.traced(Slot(Value(layout, device, ref, step, position, varies, learns, learns and cut)))
-            )
+            is_inexact = layout.dtype.is_floating_point or layout.dtype.is_complex
+            learns = any_learns and is_inexact
+            value = Value(layout, device, ref, step, position, varies, learns, learns and cut)
+            value.requires_grad = requires_grad and is_inexact
+            tensors.append(self.traced(Slot(value)))
         return tensors
 
     def _make_view(self, slot: Slot, parent: Slot, op: Operator, func: Any, args: Any, kwargs: Any, part: int) -> None:
@@ -490,7 +522,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
 def _detach(recorder: Recorder, func: Any, x: Tensor) -> Tensor:
     parent = recorder.slot_of(x)
     value = recorder.current(parent)
-    cut = dataclasses.replace(value, cut=value.learns, detached=None)
+    cut = dataclasses.replace(value, cut=value.learns, requires_grad=False, detached=None)
     return recorder.traced(Slot(cut, parent, func, lambda whole, view: view, parent.root.version))
 
 

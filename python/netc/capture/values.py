@@ -106,6 +106,7 @@ class Value:
     varies: bool = False  # With the inputs.
     learns: bool = False  # A gradient could flow from it, in netc's graph, to a parameter or an input.
     cut: bool = False  # But in PyTorch none does.
+    requires_grad: bool = False  # What PyTorch would answer.
     detached: Value | None = None  # The same behind a `detach` node, once something needs that.
 
     @property
