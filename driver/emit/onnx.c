@@ -36,8 +36,11 @@ Status emit_onnx(Session *session, const Graph *graph) {
   const char *path = options_output_file(options);
   bool to_file = path != NULL;
   if (graph->training) {
-    diag_error(diags, NOWHERE,
-               "--emit onnx writes the forward pass alone, without --backward or training mode");
+    Diagnostic *error = diag_error(
+        diags, NOWHERE,
+        "--emit onnx writes the forward pass alone, without --backward or training mode");
+    diag_hint(error, "leave out the options of training; for a PyTorch module, call eval() and "
+                     "trace it again");
     return STATUS_BAD_USAGE;
   }
   const Graph *simple =

@@ -70,6 +70,11 @@ class Traced(unittest.TestCase):
         model = netc.trace(torch.nn.Linear(4, 3, device="meta"), self.x.to("meta"))
         self.assertRaisesRegex(netc.Error, "meta device", model.run, self.x)
 
+    def test_a_module_in_training_mode_is_told_how_to_be_saved(self):
+        model = netc.trace(torch.nn.Dropout(), self.x)
+        for kind in ("onnx", "net"):
+            self.assertRaisesRegex(netc.Error, r"call eval\(\) and trace", model.emit, kind)
+
     def test_saving(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         for name in ("saved.onnx", "saved.net"):

@@ -512,7 +512,7 @@ static bool is_for_inference(const Graph *graph, Diags *diags) {
         (weight && weight->role == ROLE_OPTIMIZER)) {
       diag_hint(diag_error(diags, NOWHERE, "'%s' is in training mode, which .net cannot say",
                            string_printable(diags->arena, node->name)),
-                "write the model in inference mode, as after eval(); --backward then trains it");
+                "call eval() and trace the module again; --backward then trains the saved model");
       return false;
     }
   }
