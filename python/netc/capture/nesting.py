@@ -78,7 +78,7 @@ def plain_values(item: Any, path: str = "", around: tuple[int, ...] = ()) -> dic
         parts = item.items() if isinstance(item, dict) else enumerate(item)
     else:
         parts = vars(item).items() if _has_state(type(item)) else ()
-    found = {}
+    found: dict[str, Any] = {}
     for key, part in parts:
         found |= plain_values(part, joined(path, str(key)), (*around, id(item)))
     return found
