@@ -158,6 +158,7 @@ class Code(unittest.TestCase):
             return torch.tensor([tensor.requires_grad for tensor in tensors])
 
         module = Function(forward, layer=nn.Linear(2, 2), frozen=nn.Linear(2, 2).requires_grad_(False))
+        module.layer.register_full_backward_hook(lambda *gradients: None)
         for x in (torch.ones(2, 2), torch.ones(2, 2, requires_grad=True)):
             self.assertEqual(netc.trace(module, x).run(x).tolist(), module(x).tolist())
 

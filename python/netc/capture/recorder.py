@@ -105,7 +105,9 @@ class Traced(Tensor):  # type: ignore[misc, unused-ignore]
     # The pass runs below autograd, which would say that no result needs a gradient.
     @property
     def requires_grad(self) -> bool:
-        return self.recorder.is_in_users_code and self.slot.value.requires_grad
+        if self.recorder.finished or sys._getframe(1).f_code.co_filename.startswith(LIBRARIES):
+            return False  # PyTorch's own code would go on to look for a `grad_fn`.
+        return self.slot.value.requires_grad
 
     @requires_grad.setter
     def requires_grad(self, wanted: bool) -> None:
@@ -245,10 +247,6 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
             return not self._updates_parameter
         # A custom autograd function runs without gradients of either kind, yet has one of its own.
         return not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
-
-    @property
-    def is_in_users_code(self) -> bool:
-        return not self.finished and not self._running
 
     def doubt_gradients(self, reason: str) -> None:
         if reason not in self.gradient_doubts:
