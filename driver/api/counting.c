@@ -37,6 +37,16 @@ static Status load_and_count(Loaded *loaded) {
   return status;
 }
 
+// Frees the handle's model, and begins the session of the next.
+static Loaded *reset_loaded(Netc *netc) {
+  Loaded *loaded = &netc->loaded;
+  arena_free(loaded->session.arena);
+  *loaded = (Loaded){0};
+  Arena *arena = loaded->session.arena = arena_child(netc->arena);
+  session_begin(netc, arena, &loaded->session);
+  return loaded;
+}
+
 typedef struct {
   const char *model, *source, *graph; // One of them.
   TensorSupply supply;
@@ -50,11 +60,8 @@ static Status load(Netc *netc, Session *session, void *context) {
   // The name may belong to the model that is about to go.
   const char *text = choice->graph ? choice->graph : choice->source;
   const char *given = string_format(session->arena, "%s", text ? text : choice->model);
-  Loaded *loaded = &netc->loaded;
-  arena_free(loaded->session.arena);
-  *loaded = (Loaded){0};
-  Arena *arena = loaded->session.arena = arena_child(netc->arena);
-  session_begin(netc, arena, &loaded->session);
+  Loaded *loaded = reset_loaded(netc);
+  Arena *arena = loaded->session.arena;
   const char *name = choice->graph ? "<graph>"
                      : text        ? "<text>"
                                    : string_format(arena, "%s", given);
@@ -96,11 +103,7 @@ static Status copy_report(Netc *netc, Session *session, void *context) {
   if (!command->report || command->report->count == 0) {
     return fail_usage(session, "the last call made no report");
   }
-  Loaded *loaded = &netc->loaded;
-  arena_free(loaded->session.arena);
-  *loaded = (Loaded){0};
-  Arena *arena = loaded->session.arena = arena_child(netc->arena);
-  session_begin(netc, arena, &loaded->session);
+  Loaded *loaded = reset_loaded(netc);
   for (const Tree *entry = tree_first(command->report); entry; entry = entry->next) {
     tree_add_copy(loaded->session.report, entry->key, entry);
   }
